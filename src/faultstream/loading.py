@@ -9,6 +9,7 @@ import faultstream
 from faultstream.core import model_file, parts
 from faultstream.core.devices import private_randomness, resolve_device
 from faultstream.core.learner import ContinualLearner
+from faultstream.core.migrations import migrate
 from faultstream.core.state import Decoder, is_state, needs_blank
 
 
@@ -89,3 +90,4 @@ def _restore(learner: ContinualLearner, file: model_file.ModelFile) -> None:
         learner.build()
     for name, data in state.items():
         setattr(learner, name, decoder.decode(data, getattr(learner, name, None), name))
+        migrate(getattr(learner, name), file.version)

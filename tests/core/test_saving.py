@@ -35,7 +35,7 @@ def rewrite(path, change_document=lambda content: None, **metadata):
     change_document(content)
     document = json.dumps(content)
     checksum = model_file._checksum(document, tensors)
-    stored = {"faultstream_format": "1", "document": document, "sha256": checksum}
+    stored = {"faultstream_format": "2", "document": document, "sha256": checksum}
     path.write_bytes(safetensors.torch.save(tensors, stored | metadata))
 
 
@@ -133,8 +133,8 @@ def test_an_altered_weight_or_setting_is_refused(saved):
 
 
 def test_a_newer_format_is_refused(saved):
-    rewrite(saved, faultstream_format="2")
-    with pytest.raises(ValueError, match="newer format 2"):
+    rewrite(saved, faultstream_format="3")
+    with pytest.raises(ValueError, match="newer format 3"):
         fs.load(saved)
 
 

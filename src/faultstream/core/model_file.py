@@ -16,12 +16,13 @@ from faultstream.core import parts
 from faultstream.core.state import encode
 from faultstream.files import write_atomically
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class ModelFile(NamedTuple):
     """A checked file: the learner's name, its encoded settings and state, and their arrays."""
 
+    version: int
     learner: str
     is_built_in: bool
     settings: dict[str, Any]
@@ -81,7 +82,12 @@ def read(path: str | os.PathLike[str]) -> ModelFile:
         raise ValueError(f"{path} is damaged or was altered: its checksum does not match")
     content = json.loads(document)
     return ModelFile(
-        content["learner"], content["built_in"], content["settings"], content["state"], tensors
+        int(version),
+        content["learner"],
+        content["built_in"],
+        content["settings"],
+        content["state"],
+        tensors,
     )
 
 

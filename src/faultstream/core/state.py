@@ -20,7 +20,8 @@ def fields_of(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
-def _is_record(value: Any) -> bool:
+def is_record(value: Any) -> bool:
+    """Whether ``value`` is a dataclass instance."""
     return dataclasses.is_dataclass(value) and not isinstance(value, type)
 
 
@@ -59,7 +60,7 @@ def encode(value: Any, tensors: dict[str, Tensor], path: str) -> Any:
             return {"module": each(value.state_dict())}
         case parts.Reference():
             return {"part": value.name, "form": value.form, "arguments": each(value.arguments)}
-        case _ if _is_record(value):
+        case _ if is_record(value):
             return {"record": each(fields_of(value))}
     raise ValueError(
         f"cannot save {path}, a {type(value).__name__}: state must be plain values, arrays, "
@@ -102,7 +103,7 @@ class Decoder:
                 return parts.Reference(name, form, self._each(arguments, None, path))
             case {"module": weights} if isinstance(blank, nn.Module):
                 return _fill(blank, self._each(weights, None, path), path)
-            case {"record": fields} if _is_record(blank):
+            case {"record": fields} if is_record(blank):
                 return dataclasses.replace(blank, **self._each(fields, blank, path))
             case dict():
                 raise ValueError(f"cannot restore {path}: the learner's build() must create it")
@@ -146,7 +147,7 @@ def moved(value: Any, device: torch.device) -> Any:
         return {key: moved(item, device) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(moved(item, device) for item in value)
-    if _is_record(value):
+    if is_record(value):
         return dataclasses.replace(value, **moved(fields_of(value), device))
     return value
 

@@ -9,10 +9,7 @@ from faultstream.core.losses import masked_mean
 from faultstream.strategies.dpcl import losses
 from faultstream.strategies.dpcl.adaptation import Adaptation
 from faultstream.strategies.dpcl.network import Features
-from faultstream.strategies.dpcl.prototypes import (
-    RunningPrototypes,
-    new_share,
-)
+from faultstream.strategies.dpcl.prototypes import RunningPrototypes, new_share
 
 
 class Increment:

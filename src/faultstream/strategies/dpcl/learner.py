@@ -169,6 +169,7 @@ class DPCL(NeuralLearner):
                 n_pooled=self.n_pooled,
                 kernel_size=(3, 3) if len(self.input_shape_) == 3 else (1, 3),
                 keep_rows=self.keep_rows,
+                pool_first=False,
             )
         )
         assert isinstance(encoder, ScalogramCNN)
@@ -188,9 +189,13 @@ class DPCL(NeuralLearner):
             self._remember(encoded, stage)
         else:
             encoded = stage.samples.with_values(inputs.map(self.network_.encoder))
+            held_out, validation = stage.held_out(), None
+            if stage.validation:
+                windows, labels = stage.validation
+                validation = self.cached_inputs(windows).map(self.network_.encoder), labels
             for condition in dict.fromkeys(encoded.conditions.tolist()):
                 own = encoded.conditions == condition
-                self._increment(stage, encoded[own], stage.held_out()[own])
+                self._increment(encoded[own], held_out[own], validation, stage.rng)
                 self._remember(encoded[own], stage)
         # The encoder no longer changes, so its statistics never go stale.
         one_covariance = np.zeros(len(self.cells_), np.int64)
@@ -224,7 +229,7 @@ class DPCL(NeuralLearner):
         )
         steps_per_epoch = math.ceil(len(inputs) / self._small_batch)
         epochs = min(max(self.disentangle_epochs, self.min_steps // steps_per_epoch), self.epochs)
-        phase = self._phase(stage, "disentangle", objective, objective, epochs)
+        phase = self._first_phase(stage, "disentangle", objective, objective, epochs)
         phase.frozen = [self.network_.fusion]
         phase.before_epoch = lambda epoch: setattr(objective, "progress", epoch / epochs)
         self.run_phase(phase)
@@ -251,7 +256,7 @@ class DPCL(NeuralLearner):
 
         start = self.prototypes_.updated(network.separate(lower.map(encode)), targets)
         objective = Structuring(start, self.margin, self._weights)
-        phase = self._phase(stage, "prototypes", network, loss, self.prototype_epochs)
+        phase = self._first_phase(stage, "prototypes", network, loss, self.prototype_epochs)
         phase.frozen = [
             encoder.blocks[: self.n_pooled],
             network.invariant.fc1,
@@ -263,7 +268,13 @@ class DPCL(NeuralLearner):
         self.prototypes_ = self.prototypes_.updated(network.separate(encoded), targets)
         return encoded
 
-    def _increment(self, stage: StageData, new: Samples, held_out: np.ndarray) -> None:
+    def _increment(
+        self,
+        new: Samples,
+        held_out: np.ndarray,
+        validation: tuple[Tensor, np.ndarray] | None,
+        rng: np.random.Generator,
+    ) -> None:
         data = Adaptation(
             self.network_,
             self.prototypes_,
@@ -272,30 +283,35 @@ class DPCL(NeuralLearner):
             held_out=held_out,
             correct_drift=self.correct_drift,
         )
-        if stage.validation:
-            windows, labels = stage.validation
-            encoded = self.cached_inputs(windows).map(self.network_.encoder)
-            data.validate_also_on(encoded, labels)
+        if validation:
+            data.validate_also_on(*validation)
         own = int(new.conditions[0])
         similar, chosen = self._rank_conditions(own, data.teacher.specific[data.n_old :])
-        draw = partial(draw_replay, self.memory_, chosen, len(new), stage.rng)
+        draw = partial(draw_replay, self.memory_, chosen, len(new), rng)
         replayed = draw if self.redraw_replay else cache(draw)
         objective = Increment(
             data, condition=own, similar=similar, margin=self.margin, weights=self._weights
         )
-        # A few windows of one condition would overwrite the batch-norm statistics.
         trainable, norms = data.trainable()
-        phase = self._phase(stage, "increment", trainable, objective, self.increment_epochs)
-        phase.frozen = norms
         n_rows = len(data.trained) + min(len(new), data.n_old)
-        phase.batch_size = min(max(self._small_batch, math.ceil(n_rows / 5)), self.batch_size)
-        phase.order = lambda: data.order(replayed(), stage.rng)
-        phase.learning_rate = self.increment_learning_rate
-        phase.after_epoch = lambda _: objective.update_margin()
-        if stage.validation or held_out.any():
-            phase.validate = partial(data.validation_loss, self._inference)
-            phase.patience = self.patience
-        self.run_phase(phase)
+        stops_early = validation or held_out.any()
+        self.run_phase(
+            Phase(
+                name="increment",
+                model=trainable,
+                # A few windows of one condition would overwrite the batch-norm statistics.
+                frozen=norms,
+                loss=objective,
+                order=lambda: data.order(replayed(), rng),
+                epochs=self.increment_epochs,
+                batch_size=min(max(self._small_batch, math.ceil(n_rows / 5)), self.batch_size),
+                learning_rate=self.increment_learning_rate,
+                anneal=self.anneal,
+                after_epoch=lambda _: objective.update_margin(),
+                validate=partial(data.validation_loss, self._inference) if stops_early else None,
+                patience=self.patience,
+            )
+        )
         self.prototypes_ = data.prototypes()
 
     def _rank_conditions(self, own: int, specific: Tensor) -> tuple[dict[int, float], list[int]]:
@@ -320,7 +336,7 @@ class DPCL(NeuralLearner):
         )
         self.memory_ = pool[rows]
 
-    def _phase(
+    def _first_phase(
         self, stage: StageData, name: str, model: nn.Module, loss: Callable, epochs: int
     ) -> Phase:
         return Phase(

@@ -1,4 +1,4 @@
-"""Files saved by release 0.1.0, from simulated windows. Never regenerate them."""
+"""Files saved by the release of each format, from simulated windows. Never regenerate them."""
 
 from pathlib import Path
 
@@ -41,3 +41,13 @@ def test_a_command_line_model_keeps_its_layout_and_history():
 
 def test_stored_results_open():
     assert fs.Results.load(FOLDER / "study").stages["balanced_accuracy"].tolist() == [100, 50]
+
+
+@pytest.mark.parametrize("version", ["format_1", "format_2"])
+def test_a_network_with_negative_batch_norm_scales_keeps_its_answers(version, tmp_path):
+    folder = FOLDER.parent / version / "negative_scales"
+    learner = fs.load(folder / "model")
+    learner.save(tmp_path / "again")
+    with np.load(folder / "answers.npz") as stored:
+        for opened in (learner, fs.load(tmp_path / "again")):
+            assert opened.embed(stored["X"]) == pytest.approx(stored["features"], abs=1e-5)
