@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 import faultstream as fs
-from faultstream.backbones import LSTMTransformer
+from faultstream.backbones import LSTMTransformer, ScalogramCNN
 from faultstream.core.losses import distillation
 from faultstream.strategies.derpp import logit_error
 from faultstream.strategies.ewc import penalty
@@ -70,6 +70,16 @@ def test_ewc_squares_each_windows_own_gradient():
     weight, bias = (importance.numpy() for importance in learner.importance_)
     assert weight == pytest.approx(residuals.T**2 @ learner.embed(data["X"]) ** 2 / 20, rel=1e-4)
     assert bias == pytest.approx((residuals**2).mean(0), rel=1e-4)
+
+
+def test_ewc_gives_our_network_the_importance_of_the_window_by_window_loop():
+    class Own(ScalogramCNN):
+        pass
+
+    data = lesson([0, 1], 20)
+    settings = {"epochs": 1, "precision": "float32"}
+    at_once, singly = (fs.EWC(backbone=b, **settings).learn(**data) for b in (ScalogramCNN, Own))
+    torch.testing.assert_close(at_once.importance_, singly.importance_, rtol=1e-3, atol=1e-8)
 
 
 def test_replay_shares_its_memory_among_cells_when_only_conditions_are_new():

@@ -15,9 +15,9 @@ from faultstream.core.devices import has_fast_bfloat16
 from faultstream.core.inputs import Backbone, Cached, FunctionModule, Transform, choose_pipeline
 from faultstream.core.learner import ContinualLearner
 from faultstream.core.stage import StageData
-from faultstream.preprocessing import ChannelScaler, Scalogram, VibrationFeatures
 
-_INPUT_VALUES_PER_BATCH = 2**20
+# A CPU is fastest while a network's maps stay in its cache, and a GPU with few, large calls.
+_CPU_INPUTS_PER_BATCH, _GPU_INPUTS_PER_BATCH = 2**18, 2**23
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -31,7 +31,8 @@ class NeuralLearner(ContinualLearner):
         anneal: Lower the learning rate along a half cosine in each phase.
         transform: From a batch of raw windows to the network's inputs, in place of the default.
             If it is a module with a ``fit(windows)`` method, the first stage fits it; it must
-            give the right shape before that too.
+            give the right shape before that too. It gets float32, unless it sets
+            ``takes_float64 = True``, as one that subtracts a large offset should.
         precision: Of the backbone in training. ``"auto"`` is bfloat16 where it is faster: on
             recent GPUs, and for images on CPUs that have it. Prediction is always in float32.
 
@@ -68,8 +69,8 @@ class NeuralLearner(ContinualLearner):
 
     def to_inputs(self, windows: Tensor) -> Tensor:
         """A batch of raw windows on the device, transformed."""
-        if not isinstance(self.transform_, ChannelScaler | Scalogram | VibrationFeatures):
-            windows = windows.float()  # those subtract an offset in float64 first
+        if not getattr(self.transform_, "takes_float64", False):
+            windows = windows.float()
         return self.transform_(windows).float()
 
     def cached_inputs(self, windows: Tensor) -> Cached:
@@ -116,5 +117,6 @@ class NeuralLearner(ContinualLearner):
         return torch.as_tensor(array, device=self.torch_device)
 
     def windows_per_batch(self) -> int:
-        by_inputs = max(1, _INPUT_VALUES_PER_BATCH // math.prod(self.input_shape_))
+        limit = _GPU_INPUTS_PER_BATCH if self.torch_device.type == "cuda" else _CPU_INPUTS_PER_BATCH
+        by_inputs = max(1, limit // math.prod(self.input_shape_))
         return min(by_inputs, super().windows_per_batch())

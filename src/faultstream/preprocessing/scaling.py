@@ -15,6 +15,7 @@ class ChannelScaler(nn.Module):
     scale 1, and ``asinh`` keeps it in range if it later jumps by thousands.
     """
 
+    takes_float64 = True
     mean: Tensor
     scale: Tensor
 

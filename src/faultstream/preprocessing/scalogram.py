@@ -27,6 +27,7 @@ class Scalogram(nn.Module):
         flat: Return ``(n, channels × rows, frames)``, for sequence models.
     """
 
+    takes_float64 = True
     centre: Tensor
     spread: Tensor
 

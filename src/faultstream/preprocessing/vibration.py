@@ -34,6 +34,8 @@ class VibrationFeatures(nn.Module):
       sensor's bias.
     """
 
+    takes_float64 = True
+
     def forward(self, windows: Tensor) -> Tensor:
         _, channels, length = windows.shape
         if length < _SHORTEST_WINDOW:

@@ -1,14 +1,19 @@
 """Online elastic weight consolidation (Kirkpatrick et al. 2017; Schwarz et al. 2018)."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.func import functional_call, grad, vmap
 from torch.nn.functional import cross_entropy
 
+from faultstream.backbones import ScalogramCNN
 from faultstream.core.batch import Batch
 from faultstream.core.gradient import GradientLearner
 from faultstream.core.training import Terms
+
+_WINDOWS_PER_VMAP = 32
 
 
 def penalty(importance: Tensor, weights: Tensor, anchor: Tensor, strength: float) -> Tensor:
@@ -33,36 +38,52 @@ class EWC(GradientLearner):
 
     def build(self) -> None:
         super().build()
-        self.importance_ = [torch.zeros_like(weight) for weight in self._weights()]
+        self.importance_ = [torch.zeros_like(weight) for weight in self._weights().values()]
 
     def before_training(self) -> None:
-        for number, weight in enumerate(self._weights()):
+        for number, weight in enumerate(self._weights().values()):
             if weight.shape != (old := self.importance_[number]).shape:  # the head has grown
                 self.importance_[number] = torch.cat([old, torch.zeros_like(weight[len(old) :])])
-        self._anchor, self._importance = _flat(self._weights()), _flat(self.importance_)
+        self._trained = list(self._weights().values())
+        self._anchor, self._importance = _flat(self._trained), _flat(self.importance_)
 
     def loss(self, batch: Batch) -> Terms:
         terms = {"cross_entropy": cross_entropy(batch.logits, batch.labels)}
         if self.teacher is not None:
-            weights = _flat(self._weights())
+            weights = _flat(self._trained)
             terms["penalty"] = penalty(self._importance, weights, self._anchor, self.penalty_weight)
         return terms
 
     def after_training(self) -> None:
+        del self._trained, self._anchor, self._importance
         rows = self.on_device(self.stage.rng.permutation(self.pool.new_rows)[: self.fisher_windows])
-        weights = self._weights()
         self.importance_ = [self.decay * importance for importance in self.importance_]
+        # vmap is over twice as fast, but cannot run every network: not an LSTM, for one.
+        is_ours = type(self.backbone_) is ScalogramCNN
+        for part in rows.split(_WINDOWS_PER_VMAP if is_ours else 1):
+            batch = self.pool.batch(part)
+            gradients = self._gradients_of_each(batch) if is_ours else self._gradients_of_one(batch)
+            for importance, gradient in zip(self.importance_, gradients, strict=True):
+                importance.add_(gradient.square().sum(0), alpha=1 / len(rows))
+
+    def _gradients_of_each(self, batch: Batch) -> Iterable[Tensor]:
+        def surprise(weights: dict[str, Tensor], inputs: Tensor, label: Tensor) -> Tensor:
+            return cross_entropy(functional_call(self.network_, weights, inputs[None])[0], label)
+
+        each = vmap(grad(surprise), in_dims=(None, 0, 0))
+        return each(self._weights(), batch.inputs, batch.labels).values()
+
+    def _gradients_of_one(self, batch: Batch) -> Iterable[Tensor]:
         # cuDNN's recurrent layers have no gradients in evaluation mode.
         with torch.enable_grad(), torch.backends.cudnn.flags(enabled=False):
-            for batch in map(self.pool.batch, rows.split(1)):
-                surprise = cross_entropy(self.network_(batch.inputs), batch.labels)
-                gradients = torch.autograd.grad(surprise, weights, materialize_grads=True)
-                for importance, gradient in zip(self.importance_, gradients, strict=True):
-                    importance.addcmul_(gradient.detach(), gradient.detach(), value=1 / len(rows))
+            surprise = cross_entropy(self.network_(batch.inputs), batch.labels)
+            weights = list(self._weights().values())
+            gradients = torch.autograd.grad(surprise, weights, materialize_grads=True)
+        return [gradient[None] for gradient in gradients]
 
-    def _weights(self) -> list[Tensor]:
-        return [weight for weight in self.network_.parameters() if weight.requires_grad]
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: w for name, w in self.network_.named_parameters() if w.requires_grad}
 
 
-def _flat(tensors: list[Tensor]) -> Tensor:
+def _flat(tensors: Iterable[Tensor]) -> Tensor:
     return torch.cat([tensor.flatten() for tensor in tensors])
