@@ -42,6 +42,9 @@ VARIANTS = {
     "nppad, no leak flows": ("nppad", {"variables": "no-leaks", "window": 30}),
     "nppad, Table 4, 20 shots": ("nppad", {"variables": "table4", "shots": 20}),
     "nppad, 2% test noise": ("nppad", {"test_noise": 2}),
+    "nppad, no leak flows, 2% test noise": ("nppad", {"variables": "no-leaks", "test_noise": 2}),
+    "tep, 5 shots, 10% test noise": ("tep", {"shots": 5, "test_noise": 10}),
+    "plant (simulated), 10% test noise": ("plant", {"shots": 5, "test_noise": 10}),
     "plant (simulated)": ("plant", {"shots": 5}),
 }
 

@@ -1,5 +1,6 @@
 """Statistics of each sensor, frame by frame, measured against the healthy state."""
 
+import math
 from typing import Self
 
 import numpy as np
@@ -64,27 +65,65 @@ class ProcessFeatures(ChannelScaler):
 
     def forward(self, windows: Tensor) -> Tensor:
         scores = self.standardise(windows)
-        length = scores.shape[-1]
-        frames = min(_MOST_FRAMES, max(1, length // _SHORTEST_FRAME))
-        levels = adaptive_avg_pool1d(scores, frames)
-        gaps = (levels[:, self.twins] * self.twin_weights[..., None]).sum(2)
-        if length == 1:
-            blocks = [_rounded(levels) / _LEVEL_KNEE, _rounded(gaps) / _GAP_KNEE]
+        if scores.shape[-1] == 1:
+            blocks = [_rounded(scores) / _LEVEL_KNEE, _rounded(self._gaps(scores)) / _GAP_KNEE]
         else:
-            steps = scores.diff()
-            blocks = [
-                levels / _LEVEL_KNEE,
-                gaps / _GAP_KNEE,
-                adaptive_avg_pool1d(steps.abs(), frames) / _ROUGHNESS_KNEE,
-                adaptive_avg_pool1d(steps, frames) / _TREND_KNEE,
-            ]
+            blocks = self._blocks(scores)
         return torch.cat(blocks, 1).asinh().mT
+
+    def noise_variances(self, windows: Tensor) -> Tensor:
+        """How far the white noise within each window may have moved its features: ``(n, d)``.
+
+        The windows need three rows or more.
+        """
+        scores = self.standardise(windows)
+        levels, gaps, roughness, trends = self._blocks(scores)
+        noise, gap_noise = _white_noise(scores), _white_noise(self._gaps(scores))
+        rows = scores.shape[-1] / levels.shape[-1]
+        # Noise only adds to roughness. Its mean absolute step is 2σ/√π; allow for twice that.
+        added = 4 / math.sqrt(math.pi) * noise / _ROUGHNESS_KNEE
+        smoothest = (roughness.square() - added.square()).clamp(min=0).sqrt()
+        deviations = [
+            _through_asinh(levels, noise / math.sqrt(rows) / _LEVEL_KNEE),
+            _through_asinh(gaps, gap_noise / math.sqrt(rows) / _GAP_KNEE),
+            (roughness.asinh() - smoothest.asinh()) / 1.5,
+            _through_asinh(trends, noise * math.sqrt(2) / rows / _TREND_KNEE),
+        ]
+        return torch.cat(deviations, 1).amax(2).double().square()
 
     def sources(self, window_shape: tuple[int, ...]) -> list[list[int]]:
         """The one or two channels behind each feature."""
         channels, length = window_shape
         each = [[channel] for channel in range(channels)]
         return each + self.twins.tolist() + (2 * each if length > 1 else [])
+
+    def _blocks(self, scores: Tensor) -> list[Tensor]:
+        """Levels, gaps, roughness and trends, ``(n, parts, frames)``, each in units of its knee."""
+        length, steps = scores.shape[-1], scores.diff()
+        levels = _by_frame(scores, length)
+        return [
+            levels / _LEVEL_KNEE,
+            self._gaps(levels) / _GAP_KNEE,
+            _by_frame(steps.abs(), length) / _ROUGHNESS_KNEE,
+            _by_frame(steps, length) / _TREND_KNEE,
+        ]
+
+    def _gaps(self, scores: Tensor) -> Tensor:
+        return (scores[:, self.twins] * self.twin_weights[..., None]).sum(2)
+
+
+def _by_frame(series: Tensor, window_length: int) -> Tensor:
+    return adaptive_avg_pool1d(series, min(_MOST_FRAMES, max(1, window_length // _SHORTEST_FRAME)))
+
+
+def _white_noise(series: Tensor) -> Tensor:
+    """Its σ, from second differences, whose median ignores trends and a few sudden changes."""
+    return series.diff(n=2).abs().median(-1, keepdim=True).values / (0.6745 * math.sqrt(6))
+
+
+def _through_asinh(values: Tensor, error: Tensor) -> Tensor:
+    """The error after ``asinh``. It bends too sharply at zero for a derivative to serve."""
+    return ((values + 3 * error).asinh() - (values - 3 * error).asinh()) / 4
 
 
 def _find_twins(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from faultstream.core.mixture import Mixture, student_penalty
 from faultstream.preprocessing import ProcessFeatures, VibrationFeatures
+from faultstream.strategies.mda.noise import Reading, noisy_cell
 
 if TYPE_CHECKING:
     from faultstream.figure import Figure
@@ -70,20 +71,23 @@ class Explainer:
         self.membership = torch.as_tensor(np.eye(len(self.parts))[numbers], device=device)
         self.whitenings = [_symmetric_whitening(factor) for factor in mixture.factors]
 
-    def split(self, features: Tensor, classes: Tensor, against: int | None) -> dict[str, Tensor]:
+    def split(
+        self, features: Tensor, reading: Reading, classes: Tensor, against: int | None
+    ) -> dict[str, Tensor]:
         """Compare windows' ``classes`` with the class ``against``, else with the runner-up."""
-        log_densities = self.mixture.score(features)[0]
+        log_densities = reading.log_densities
         is_own = self.cell_classes == classes[:, None]
         is_rival = ~is_own
         if against is not None:
             is_rival &= (self.cell_classes == against) | (classes == against)[:, None]
         own = log_densities.where(is_own, -torch.inf).argmax(1)
         rival = log_densities.where(is_rival, -torch.inf).argmax(1).where(is_rival.any(1), own)
-        own_terms, squares = self._terms(features, own)
+        own_terms, squares = self._terms(features, own, reading.noise)
+        rival_terms = self._terms(features, rival, reading.noise)[0]
         return {
             "labels": classes,
             "rivals": self.cell_classes[rival],
-            "evidence": (own_terms - self._terms(features, rival)[0]) @ self.membership,
+            "evidence": (own_terms - rival_terms) @ self.membership,
             "deviation": _shares(squares) @ self.membership,
         }
 
@@ -94,7 +98,9 @@ class Explainer:
         )
         return Explanation(labels[columns["labels"]], labels[columns["rivals"]], *tables)
 
-    def _terms(self, features: Tensor, cells: Tensor) -> tuple[Tensor, Tensor]:
+    def _terms(
+        self, features: Tensor, cells: Tensor, noise: dict[int, Tensor]
+    ) -> tuple[Tensor, Tensor]:
         """Each feature's part of the log density in each window's cell, and its squared score."""
         mixture = self.mixture
         squares = torch.empty_like(features, dtype=torch.float64)
@@ -106,8 +112,13 @@ class Explainer:
             log_volumes[rows] = log_volume
         inflations = mixture.inflations[cells, None]
         squares /= inflations[:, None]
+        log_volumes += inflations.log()
+        for row, variances in noise.items():
+            normal = noisy_cell(mixture, int(cells[row]), variances)
+            whitening, log_volumes[row] = _symmetric_whitening(normal.scale_tril)
+            squares[row] = ((features[row] - normal.loc) @ whitening.T).square()
         penalties = student_penalty(squares.sum(2, keepdim=True), squares.shape[2])
-        terms = log_volumes + inflations.log() + (penalties * _shares(squares)).mean(1)
+        terms = log_volumes + (penalties * _shares(squares)).mean(1)
         return -terms / 2, squares.mean(1)
 
 

@@ -19,10 +19,12 @@ from faultstream.core.stage import StageData
 from faultstream.core.training import Phase
 from faultstream.preprocessing import ChannelScaler, ProcessFeatures, VibrationFeatures
 from faultstream.strategies.mda.explanation import Explainer, Explanation, name_features
+from faultstream.strategies.mda.noise import FAR, Reading
 
 _SHORTEST_VIBRATION = 64
 _VIBRATION_POINTS_PER_CHANNEL = 16
 _MOST_HEALTHY_WINDOWS = 4096
+_FEWEST_ROWS_FOR_NOISE = 5
 MOST_FEATURES = 8192
 
 
@@ -115,20 +117,7 @@ class StreamingMDA(NeuralLearner):
         return self._frames(windows).mean(1).float()
 
     def infer(self, windows: Tensor) -> dict[str, Tensor]:
-        log_densities, distances = self.known_.mixture.score(self._frames(windows))
-        classes, conditions = np.array(self.cells_).T
-        # Classes are equally likely beforehand, and so are the cells of a class.
-        log_priors = self.on_device(-np.log(np.bincount(classes))[classes])
-        # Errors in the log densities add up over the features, so raw posteriors are too sure.
-        temperature = max(1, self.n_features_**0.5 / 7)
-        by_cell = (log_densities / temperature + log_priors).softmax(1)
-        membership = self.on_device(np.eye(len(self.labels_))[classes])
-        probabilities = by_cell @ membership
-        columns = self.known_.review(distances, probabilities, self.false_alarm_rate)
-        if self.conditions_ != [None]:
-            within_class = by_cell * membership.T[probabilities.argmax(1)]
-            columns["condition"] = self.on_device(conditions)[within_class.argmax(1)]
-        return {"probabilities": probabilities} | columns
+        return self._decide(self._read(windows, self._frames(windows)))
 
     def explain(
         self,
@@ -154,10 +143,40 @@ class StreamingMDA(NeuralLearner):
         explainer = Explainer(self.known_.mixture, np.array(self.cells_)[:, 0], names)
 
         def explain_batch(windows: Tensor) -> dict[str, Tensor]:
-            probabilities = self.infer(windows)["probabilities"]
-            return explainer.split(self._frames(windows), probabilities.argmax(1), rival)
+            frames = self._frames(windows)
+            reading = self._read(windows, frames)
+            classes = self._decide(reading)["probabilities"].argmax(1)
+            return explainer.split(frames, reading, classes, rival)
 
         return explainer.tabulate(self.map_windows(explain_batch, X), labels.to_array(self.labels_))
+
+    def _read(self, windows: Tensor, frames: Tensor) -> Reading:
+        mixture = self.known_.mixture
+        reading = Reading(*mixture.score(frames), noise={})
+        can_measure_noise = self.backbone is None and windows.shape[-1] >= _FEWEST_ROWS_FOR_NOISE
+        if type(self.transform_) is not ProcessFeatures or not can_measure_noise:
+            return reading
+        distances = reading.distances.cpu().numpy()
+        far = self.on_device(np.flatnonzero(np.isfinite(distances) & (distances > FAR)))
+        if not len(far):
+            return reading
+        noise = self.transform_.noise_variances(windows[far])
+        return reading.allowing_for(mixture, frames, far, noise)
+
+    def _decide(self, reading: Reading) -> dict[str, Tensor]:
+        classes, conditions = np.array(self.cells_).T
+        # Classes are equally likely beforehand, and so are the cells of a class.
+        log_priors = self.on_device(-np.log(np.bincount(classes))[classes])
+        # Errors in the log densities add up over the features, so raw posteriors are too sure.
+        temperature = max(1, self.n_features_**0.5 / 7)
+        by_cell = (reading.log_densities / temperature + log_priors).softmax(1)
+        membership = self.on_device(np.eye(len(self.labels_))[classes])
+        probabilities = by_cell @ membership
+        columns = self.known_.review(reading.distances, probabilities, self.false_alarm_rate)
+        if self.conditions_ != [None]:
+            within_class = by_cell * membership.T[probabilities.argmax(1)]
+            columns["condition"] = self.on_device(conditions)[within_class.argmax(1)]
+        return {"probabilities": probabilities} | columns
 
     def _frames(self, windows: Tensor) -> Tensor:
         features = self.backbone_(self.to_inputs(windows))
