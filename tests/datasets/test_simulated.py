@@ -89,3 +89,11 @@ def test_a_leak_upsets_the_plants_mass_balance():
     assert np.mean(leaking[0] - leaking[1]) == pytest.approx(5, abs=0.3)
     assert not healthy[2].any()
     assert leaking[2].all()
+
+
+def test_further_speeds_come_only_when_asked_for():
+    made = drivetrain.simulate(classes="Normal")
+    assert tuple(recording.condition for recording in made) == drivetrain.CONDITIONS
+    (further,) = drivetrain.simulate(classes="Normal", conditions="1275rpm")
+    spectrum = np.abs(np.fft.rfft(further.signal[0]))[: 30 * drivetrain.SECONDS]
+    assert spectrum.argmax() / drivetrain.SECONDS == pytest.approx(1275 / 60, abs=0.2)

@@ -20,6 +20,7 @@ CLASSES = (HEALTHY, "IR1", "OR1", "IR2", "OR2", "RootCrack", "BrokenTooth")
 SWEEP = "0-1200-0rpm"
 SWEEP_SECONDS = 4  # the run repeats, so that both sides of a split in time see every speed
 CONDITIONS = (*(f"{rpm}rpm" for rpm in (500, 750, 1100, 800, 1000, 1200)), SWEEP)
+FURTHER_SPEEDS = tuple(f"{rpm}rpm" for rpm in range(425, 1300, 50))
 VARIABLES = ("vibration",)
 
 TEETH = 31
@@ -72,7 +73,11 @@ def simulate(
     variables: Sequence[str] | None = None,
     seed: int = 0,
 ) -> list[Recording]:
-    """One simulated recording of ``SECONDS`` for each class and condition."""
+    """One simulated recording of ``SECONDS`` for each class and condition.
+
+    The conditions are the paper's by default, and may also be any of ``FURTHER_SPEEDS``.
+    """
+    conditions = CONDITIONS if conditions is None else conditions
     return [
         Recording(
             _vibration(label, condition, seed),
@@ -82,7 +87,7 @@ def simulate(
             channels=choose(variables, VARIABLES, "variables"),
             source="simulated drivetrain",
         )
-        for condition in choose(conditions, CONDITIONS, "conditions")
+        for condition in choose(conditions, CONDITIONS + FURTHER_SPEEDS, "conditions")
         for label in choose(classes, CLASSES, "classes")
     ]
 
@@ -100,7 +105,8 @@ def nominal_rpm(condition: str) -> np.ndarray:
 def _vibration(label: str, condition: str, seed: int) -> np.ndarray:
     from scipy.signal import iirpeak, lfilter
 
-    rng = np.random.default_rng([seed, CLASSES.index(label), CONDITIONS.index(condition)])
+    numbers = CLASSES.index(label), (CONDITIONS + FURTHER_SPEEDS).index(condition)
+    rng = np.random.default_rng([seed, *numbers])
     rpm = nominal_rpm(condition) * _wander(0.005, rng)
     revolutions = rng.random() + np.cumsum(rpm) / 60 / SAMPLE_RATE
     turn = (revolutions % 1).astype(np.float32)
