@@ -1,7 +1,17 @@
-"""Refusing a misspelt name, with the one that was probably meant."""
+"""Errors that name their cause: the place of a fault, or the name that was probably meant."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+
+@contextmanager
+def inside(place: object) -> Iterator[None]:
+    """Put ``place`` in front of any ``ValueError``."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {str(error).strip()}") from error
 
 
 def refuse_unknown(given: Iterable[object], known: Iterable[str], what: str) -> None:

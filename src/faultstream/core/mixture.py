@@ -132,6 +132,13 @@ def student_penalty(squares: Tensor, width: int) -> Tensor:
     return (_DEGREES_OF_FREEDOM + width) * (squares / _DEGREES_OF_FREEDOM).log1p()
 
 
+def correlation_spectrum(factor: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """A covariance's standard deviations, and its correlations' rising eigenvalues and vectors."""
+    deviations = factor.norm(dim=1)
+    scaled = factor / deviations[:, None]
+    return deviations, *torch.linalg.eigh(scaled @ scaled.T)
+
+
 def _whiten(rows: Tensor, factor: Tensor) -> Tensor:
     return torch.linalg.solve_triangular(factor, rows.T, upper=False).T
 

@@ -8,9 +8,7 @@ import numpy as np
 import pandas as pd
 
 from faultstream.data.headers import SECONDS_PER_UNIT, is_reading, words
-
-# Rates closer than this are one rate: a logger's clock and its rounded times differ by less.
-RATE_TOLERANCE = 1e-3
+from faultstream.data.recording import RATE_TOLERANCE
 
 _TIME = {"time", "timestamp", "datetime", "date", "elapsed", "epoch", "zeit", "zeitstempel"}
 _TIME |= {"datum", "uhrzeit", "temps", "tiempo", "tempo", "时间"}

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from faultstream.data.clock import RATE_TOLERANCE, holds_stamps, names_time
+from faultstream.data.clock import holds_stamps, names_time
 from faultstream.data.columns import to_recording
-from faultstream.data.recording import Label, Recording
+from faultstream.data.recording import RATE_TOLERANCE, Label, Recording, as_rate
 from faultstream.data.sheets import (
     BLOCK_ROWS,
     MAX_CHANNELS,
@@ -73,8 +73,7 @@ def read_recording(
         raise FileNotFoundError(f"{path} does not exist")
 
     with naming(path or f"the {type(source).__name__}"):
-        if sample_rate is not None and not 0 < sample_rate < np.inf:
-            raise ValueError(f"sample_rate must be a positive number of Hz, got {sample_rate!r}")
+        sample_rate = as_rate(sample_rate)
         if path is None:
             recording = to_recording(_in_memory(source), channels, sample_rate)
         elif path.suffix.lower() in (*TEXTS, *WORKBOOKS):

@@ -4,6 +4,7 @@ import copy
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timedelta
 from numbers import Real
@@ -11,7 +12,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from faultstream.naming import inside
+
 Label = str | int
+# Rates closer than this are one rate: a logger's clock and its rounded times differ by less.
+RATE_TOLERANCE = 1e-3
 
 
 @dataclass(eq=False, repr=False)
@@ -42,19 +47,15 @@ class Recording:
 
     def __post_init__(self) -> None:
         self.source = None if self.source is None else str(self.source)
-        try:
+        with inside(self.source) if self.source else nullcontext():
             self.channels = _as_names(self.channels)
             self.signal = _as_signal(self.signal, self.channels)
-            self.sample_rate = _as_rate(self.sample_rate)
+            self.sample_rate = as_rate(self.sample_rate)
             self.label = _as_label(self.label, "label")
             self.condition = _as_label(self.condition, "condition")
             self.asset = _as_label(self.asset, "asset")
             if not isinstance(self.started, datetime | None):
                 raise ValueError(f"started must be a datetime, got {self.started!r}")
-        except ValueError as error:
-            if self.source is None:
-                raise
-            raise ValueError(f"{self.source}: {error}") from None
 
     @property
     def n_channels(self) -> int:
@@ -143,7 +144,8 @@ def _as_signal(values: Any, names: Sequence[str] | None) -> np.ndarray:
     return signal
 
 
-def _as_rate(rate: Any) -> float | None:
+def as_rate(rate: Any) -> float | None:
+    """A sample rate in Hz, or None; anything else is refused."""
     if rate is None:
         return None
     if not isinstance(rate, Real) or not 0 < float(rate) < math.inf:

@@ -1,14 +1,14 @@
 """A continual-learning task: recordings, split and then dealt into stages of windows."""
 
-import math
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from faultstream.data import drawing
+from faultstream.data.alignment import align
 from faultstream.data.drawing import Count
 from faultstream.data.protocol import PROTOCOL_SETTINGS, Protocol
 from faultstream.data.recording import Label, Recording
@@ -256,7 +256,7 @@ def _build(
         raise ValueError("healthy_shots needs healthy= to name the healthy class")
 
     held_out = [] if test is None else _as_list(test, "test")
-    everything = _align([*recordings, *held_out], variables)
+    everything = align([*recordings, *held_out], variables)
     train = group_by(everything[: len(recordings)], cell_of)
     tests = group_by(everything[len(recordings) :], cell_of)
     if untrained := [tests[cell][0] for cell in tests if cell not in train]:
@@ -285,35 +285,6 @@ def _as_list(recordings: Any, argument: str) -> list[Recording]:
     if unlabelled := [item for item in items if item.label is None]:
         raise ValueError(f"{argument} must each have a label, but {unlabelled[0]} has none")
     return items
-
-
-def _align(recordings: list[Recording], variables: Sequence[str] | None) -> list[Recording]:
-    """Put every recording's channels in one order, and refuse recordings that cannot be mixed."""
-    if variables is not None:
-        recordings = [recording.select(variables) for recording in recordings]
-    first = recordings[0]
-
-    def rate(each: Recording) -> float | None:
-        # Rates worked out from rounded time stamps differ a little.
-        is_close = math.isclose(each.sample_rate or 0, first.sample_rate or 0, rel_tol=1e-3)
-        return first.sample_rate if is_close else each.sample_rate
-
-    traits: dict[str, Callable[[Recording], object]] = {
-        "number of channels": lambda each: each.n_channels,
-        "channel names": lambda each: sorted(each.channels or ()),
-        "sample_rate": rate,
-        "type of label": lambda each: type(each.label).__name__,
-        "type of condition": lambda each: type(each.condition).__name__,
-    }
-    for recording in recordings:
-        for trait, of in traits.items():
-            if of(recording) != of(first):
-                raise ValueError(
-                    f"recordings must have the same {trait}, but {first} has {of(first)} "
-                    f"and {recording} has {of(recording)}"
-                )
-    names = first.channels
-    return [each.select(names) if names and each.channels != names else each for each in recordings]
 
 
 def _stream(seed: int, *purpose: object) -> np.random.Generator:

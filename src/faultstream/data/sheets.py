@@ -13,6 +13,7 @@ from typing import TextIO
 import pandas as pd
 
 from faultstream.data.headers import Header, find_header, fold, is_reading
+from faultstream.naming import inside
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TEXTS = (".csv", ".tsv", ".tab", ".txt", ".dat", ".asc")
@@ -36,15 +37,16 @@ class Table:
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put ``source`` in front of any complaint about its content."""
-    try:
-        yield
-    except UnicodeError as error:
-        raise ValueError(
-            f"{source}: its text encoding is not the one expected ({error}): save it as UTF-8, "
-            "or give its encoding, such as cp1252 or utf-16"
-        ) from None
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{source}: {str(error).strip()}") from None
+    with inside(source):
+        try:
+            yield
+        except UnicodeError as error:
+            raise ValueError(
+                f"its text encoding is not the one expected ({error}): save it as UTF-8, "
+                "or give its encoding, such as cp1252 or utf-16"
+            ) from None
+        except csv.Error as error:
+            raise ValueError(error) from None
 
 
 @contextmanager

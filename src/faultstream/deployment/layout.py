@@ -8,10 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from faultstream.data.clock import RATE_TOLERANCE
 from faultstream.data.columns import match_channels
 from faultstream.data.lengths import Length, to_points
-from faultstream.data.recording import Recording
+from faultstream.data.recording import RATE_TOLERANCE, Recording
 from faultstream.data.sheets import naming
 from faultstream.deployment.resampling import Resampler
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from faultstream.data.lengths import Length
-from faultstream.data.recording import Label, Recording
+from faultstream.data.recording import Label, Recording, as_rate
 from faultstream.data.sheets import naming
 from faultstream.data.windows import check_count, sliding_windows
 from faultstream.deployment.life import ModelPath, info
@@ -37,8 +37,7 @@ class Monitor:
         healthy: Label | None = None,
     ) -> None:
         check_count(alarm_after, "alarm_after")
-        if sample_rate is not None and not 0 < sample_rate < np.inf:
-            raise ValueError(f"sample_rate must be a positive number of Hz, got {sample_rate!r}")
+        sample_rate = as_rate(sample_rate)
         self.model = info(model)
         self.alarm_after = alarm_after
         self.healthy = self.model.healthy if healthy is None else self.model.known_label(healthy)

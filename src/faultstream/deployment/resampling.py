@@ -7,7 +7,7 @@ import numpy as np
 from scipy.signal import firwin, resample_poly
 from scipy.signal.windows import triang
 
-from faultstream.data.clock import RATE_TOLERANCE
+from faultstream.data.recording import RATE_TOLERANCE
 
 # A long filter, because models read the spectrum right up to half their rate.
 _ZERO_CROSSINGS = 64

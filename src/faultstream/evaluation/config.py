@@ -2,8 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import partial
@@ -21,7 +20,7 @@ from faultstream.datasets.benchmarks import BENCHMARK_NAMES
 from faultstream.evaluation.run import StageSource
 from faultstream.evaluation.study import Entry, Study
 from faultstream.evaluation.usercode import import_object
-from faultstream.naming import refuse_unknown
+from faultstream.naming import inside, refuse_unknown
 
 Settings = dict[str, Any]
 _KEYS = ("scenarios", "learners", "settings", "grid", "seeds", "tuning_trials")
@@ -53,7 +52,7 @@ def read_config(
         seeds: Replaces the file's seeds.
     """
     path = _locate(config)
-    with _inside(str(path)):
+    with inside(str(path)):
         content = _mapping(_read_yaml(path))
         refuse_unknown(content, _KEYS, "key")
         reader = _Reader(path.resolve().parent, root)
@@ -67,7 +66,7 @@ class _Reader:
     root: str | os.PathLike[str] | None
 
     def entries(self, content: Settings) -> list[Entry]:
-        with _inside("grid"):
+        with inside("grid"):
             grid = _mapping(content.get("grid"))
             refuse_unknown(grid, ("scenario", "learner"), "key")
             scenario_grid, learner_grid = _lists(grid.get("scenario")), _lists(grid.get("learner"))
@@ -75,10 +74,10 @@ class _Reader:
                 raise ValueError(f"{taken[0]!r} would name two columns of the results")
         learners = self._learners(content, learner_grid)
         scenarios = []
-        with _inside("scenarios"):
+        with inside("scenarios"):
             for name, settings in _named(content.get("scenarios")).items():
                 for point in _points(scenario_grid):
-                    with _inside(name):
+                    with inside(name):
                         scenario = self._scenario(name, settings | point)
                     scenarios.append(({"scenario": name} | _labels(point), scenario))
         return [
@@ -90,20 +89,20 @@ class _Reader:
     def _learners(
         self, content: Settings, grid: Settings
     ) -> list[tuple[str, Settings, Any, list[Settings]]]:
-        with _inside("settings"):
+        with inside("settings"):
             shared = _mapping(content.get("settings"))
         trials = content.get("tuning_trials", 5)
         check_count(trials, "tuning_trials")
         learners, offered = [], set()
-        with _inside("learners"):
+        with inside("learners"):
             for name, own in _named(content.get("learners")).items():
                 for point in _points(grid):
-                    with _inside(name):
+                    with inside(name):
                         learner, candidates = self._learner(name, own, shared, point, trials)
                     learners.append((name, point, learner, candidates))
                     offered |= set(_settable(learner))
         for place, keys in {"settings": shared, "grid: learner": grid}.items():
-            with _inside(place):
+            with inside(place):
                 refuse_unknown(keys, sorted(offered), "setting of these learners")
         return learners
 
@@ -120,7 +119,7 @@ class _Reader:
             raise ValueError(f"{target} must make a ContinualLearner, but made {learner!r}")
         known = _settable(learner)
         refuse_unknown(own, [*known, "use", "tune"], "setting")
-        with _inside("tune"):
+        with inside("tune"):
             space = _lists(own.pop("tune", None))
             refuse_unknown(space, known, "setting")
             if swept := space.keys() & point.keys():
@@ -197,15 +196,6 @@ def _read_yaml(path: Path) -> Any:
         raise ValueError(f"not valid YAML: {problem}") from None
 
 
-@contextmanager
-def _inside(place: str) -> Iterator[None]:
-    """Say where in the file an error lies."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from error
-
-
 def _mapping(value: Any) -> Settings:
     if value is not None and not isinstance(value, Mapping):
         raise ValueError(f"expected 'key: value' pairs, got {value!r}")
@@ -219,7 +209,7 @@ def _named(value: Any) -> dict[str, Settings]:
         for name, settings in ({item: None} if isinstance(item, str) else _mapping(item)).items():
             if str(name) in named:
                 raise ValueError(f"{name!r} is there twice: rename one, and give it 'use: {name}'")
-            with _inside(name):
+            with inside(name):
                 named[str(name)] = _mapping(settings)
     if not named:
         raise ValueError("name at least one")

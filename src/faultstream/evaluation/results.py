@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,19 +20,20 @@ from faultstream.naming import refuse_unknown
 if TYPE_CHECKING:
     from faultstream.evaluation.plots import ResultPlots
 
+_last = itemgetter(-1)
 # One figure per run: the score of a stage that it comes from, and how stages are combined.
-_FIGURES = {
-    "final": ("balanced_accuracy", "last"),
-    "average": ("balanced_accuracy", "mean"),
-    "forgetting": ("forgetting", "last"),
-    "final_accuracy": ("accuracy", "last"),
-    "average_accuracy": ("accuracy", "mean"),
-    "final_macro_f1": ("macro_f1", "last"),
-    "average_macro_f1": ("macro_f1", "mean"),
-    "before_learning": ("before_learning", "mean"),
-    "calibration_error": ("calibration_error", "last"),
-    "learn_seconds": ("learn_seconds", "sum"),
-    "stored_bytes": ("stored_bytes", "last"),
+_FIGURES: dict[str, tuple[str, Callable[[list[float]], Any]]] = {
+    "final": ("balanced_accuracy", _last),
+    "average": ("balanced_accuracy", np.mean),
+    "forgetting": ("forgetting", _last),
+    "final_accuracy": ("accuracy", _last),
+    "average_accuracy": ("accuracy", np.mean),
+    "final_macro_f1": ("macro_f1", _last),
+    "average_macro_f1": ("macro_f1", np.mean),
+    "before_learning": ("before_learning", np.mean),
+    "calibration_error": ("calibration_error", _last),
+    "learn_seconds": ("learn_seconds", sum),
+    "stored_bytes": ("stored_bytes", _last),
 }
 _HEADLINE = ("final", "average", "forgetting", "final_macro_f1")
 
@@ -234,12 +236,10 @@ def _scores(runs: Iterable[Run]) -> pd.DataFrame:
     rows = []
     for run in runs:
         row = run.labels | dict.fromkeys(_FIGURES, np.nan) | {"error": run.error}
-        for figure, (score, rule) in _FIGURES.items():
+        for figure, (score, combine) in _FIGURES.items():
             values = [stage[score] for stage in run.stages if not np.isnan(stage[score])]
             if values:
-                row[figure] = {"last": values[-1], "mean": np.mean(values), "sum": sum(values)}[
-                    rule
-                ]
+                row[figure] = combine(values)
         rows.append(row)
     return pd.DataFrame(rows)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from faultstream.core.mixture import Mixture, student_penalty
+from faultstream.core.mixture import Mixture, correlation_spectrum, student_penalty
 from faultstream.preprocessing import ProcessFeatures, VibrationFeatures
 from faultstream.strategies.mda.noise import Reading, noisy_cell
 
@@ -150,9 +150,7 @@ def name_features(
 
 def _symmetric_whitening(factor: Tensor) -> tuple[Tensor, Tensor]:
     """The whitening matrix, and each feature's part of the covariance's log determinant."""
-    deviations = factor.norm(dim=1)
-    scaled = factor / deviations[:, None]
-    values, vectors = torch.linalg.eigh(scaled @ scaled.T)
+    deviations, values, vectors = correlation_spectrum(factor)
     whitening = (vectors * values.rsqrt()) @ vectors.T / deviations
     return whitening, 2 * deviations.log() + vectors.square() @ values.log()
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.distributions import LowRankMultivariateNormal
 
-from faultstream.core.mixture import Mixture, student_penalty
+from faultstream.core.mixture import Mixture, correlation_spectrum, student_penalty
 
 #: Only windows beyond this distance are read again. A known one lies at about 1.
 FAR = 3.0
@@ -73,9 +73,7 @@ def _log_density(normal: LowRankMultivariateNormal, features: Tensor) -> Tensor:
 
 def _low_rank(factor: Tensor) -> tuple[Tensor, Tensor]:
     """The leading correlations as loadings ``(d, rank)``, and the variances that they leave."""
-    deviations = factor.norm(dim=1, keepdim=True)
-    scaled = factor / deviations
-    values, vectors = torch.linalg.eigh(scaled @ scaled.T)
+    deviations, values, vectors = correlation_spectrum(factor)
     rank = min(_RANK, len(values) - 1)
     loadings = vectors[:, -rank:] * (values[-rank:] - values[-rank - 1]).sqrt()
-    return loadings * deviations, (1 - loadings.square().sum(1)) * deviations[:, 0].square()
+    return loadings * deviations[:, None], (1 - loadings.square().sum(1)) * deviations.square()
