@@ -8,8 +8,21 @@ from hypothesis import settings
 
 os.environ["FAULTSTREAM_OFFLINE"] = "1"  # no test downloads from the publishers
 matplotlib.use("Agg")
+if torch.cuda.is_available():
+    torch.cuda.init()  # before a test hides the GPU from the processes that it starts
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Only tests marked cuda see a GPU. The others expect the CPU's exact repeatability."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("cuda"):
+            patch.setattr(torch.cuda, "is_available", lambda: False)
+            patch.setattr(torch.cuda, "device_count", lambda: 0)
+            patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        return (yield)
 
 
 def pytest_runtest_setup(item):

@@ -8,7 +8,7 @@ from faultstream.core import training
 from faultstream.preprocessing import MorletCWT
 from faultstream.testing.trial import Trial, lesson, probe, stream, teach
 
-pytestmark = pytest.mark.cuda
+pytestmark = [pytest.mark.cuda, pytest.mark.filterwarnings("error:RNN module weights")]
 step = training.step
 
 

@@ -17,7 +17,9 @@ class Recurrence(nn.LSTM):
     def states(self, steps: Tensor) -> Tensor:
         inward, recurrent, inward_bias, recurrent_bias = list(self.parameters())[:4]
         if len(steps) > 1 or self.bidirectional or not is_wide_prediction(steps, recurrent):
-            return self(steps)[0]
+            # CUDA's autocast gives an LSTM float16, whose gradients underflow without scaling.
+            with torch.autocast("cuda", enabled=False):
+                return self(steps.to(inward.dtype))[0]
         # Torch's kernel repacks both matrices at every call, which one window does not repay.
         drives = linear(steps[0], inward, inward_bias + recurrent_bias)
         # As a batch of four gates, the product is shared among the threads.

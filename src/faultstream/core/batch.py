@@ -1,6 +1,5 @@
 """What a gradient-trained strategy works on during a stage: the pool of rows, and batches of it."""
 
-import copy
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
@@ -12,6 +11,7 @@ from torch.nn.functional import pad
 
 from faultstream.core.heads import Classifier
 from faultstream.core.inputs import Cached
+from faultstream.core.state import copied
 from faultstream.replay import Samples
 
 
@@ -60,7 +60,7 @@ class Pool:
 
     def freeze_teacher(self) -> None:
         """Make a copy of the network as it is now the teacher."""
-        self.teacher = copy.deepcopy(self.network).eval().requires_grad_(False)
+        self.teacher = copied(self.network).eval().requires_grad_(False)
         vars(self).pop("teacher_features", None)
 
     @cached_property

@@ -1,6 +1,5 @@
 """The interface that every strategy shares."""
 
-import copy
 import math
 import os
 from abc import ABC, abstractmethod
@@ -21,7 +20,7 @@ from faultstream.core.checks import as_windows, check_setting_types, require_at_
 from faultstream.core.devices import private_randomness, resolve_device
 from faultstream.core.labels import Label
 from faultstream.core.stage import StageData
-from faultstream.core.state import is_state, moved, stored_bytes
+from faultstream.core.state import copied, is_state, moved, stored_bytes
 from faultstream.replay import Samples
 
 REVIEW_BELOW = 0.5
@@ -224,7 +223,7 @@ class ContinualLearner(ClassifierMixin, BaseEstimator, ABC):
         before = self.__dict__
         working = {name: value for name, value in before.items() if not is_state(name)}
         try:
-            self.__dict__ = working | (copy.deepcopy(self._state()) if keep_state else {})
+            self.__dict__ = working | (copied(self._state()) if keep_state else {})
             yield
         except BaseException:
             self.__dict__ = before

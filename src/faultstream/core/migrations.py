@@ -1,20 +1,18 @@
 """Bringing the state of an older model file up to date."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import nn
 
 from faultstream.backbones import ScalogramCNN
-from faultstream.core.state import fields_of, is_record
+from faultstream.core.state import modules_in
 
 
 @torch.no_grad()
 def migrate(value: Any, version: int) -> None:
     """Update, in place, a part of the state that was restored from a file of this format."""
     if version < 2:
-        for module in _modules(value):
+        for module in modules_in(value):
             if isinstance(module, ScalogramCNN) and module.pool_first:
                 _make_scales_positive(module)
 
@@ -30,13 +28,3 @@ def _make_scales_positive(network: ScalogramCNN) -> None:
         convolution["weight"] *= signs[:, None, None, None]
         norm["running_mean"] *= signs
         norm["weight"] *= signs
-
-
-def _modules(value: Any) -> Iterator[nn.Module]:
-    if is_record(value):
-        value = fields_of(value)
-    if isinstance(value, nn.Module):
-        yield from value.modules()
-    elif isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _modules(item)

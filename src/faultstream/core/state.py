@@ -1,13 +1,17 @@
 """A learner's state as plain data and tensors, and back."""
 
+import copy
 import dataclasses
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from faultstream.core import parts
+
+Value = TypeVar("Value")
 
 
 def is_state(name: str) -> bool:
@@ -20,8 +24,7 @@ def fields_of(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
 
 
-def is_record(value: Any) -> bool:
-    """Whether ``value`` is a dataclass instance."""
+def _is_record(value: Any) -> bool:
     return dataclasses.is_dataclass(value) and not isinstance(value, type)
 
 
@@ -60,7 +63,7 @@ def encode(value: Any, tensors: dict[str, Tensor], path: str) -> Any:
             return {"module": each(value.state_dict())}
         case parts.Reference():
             return {"part": value.name, "form": value.form, "arguments": each(value.arguments)}
-        case _ if is_record(value):
+        case _ if _is_record(value):
             return {"record": each(fields_of(value))}
     raise ValueError(
         f"cannot save {path}, a {type(value).__name__}: state must be plain values, arrays, "
@@ -103,7 +106,7 @@ class Decoder:
                 return parts.Reference(name, form, self._each(arguments, None, path))
             case {"module": weights} if isinstance(blank, nn.Module):
                 return _fill(blank, self._each(weights, None, path), path)
-            case {"record": fields} if is_record(blank):
+            case {"record": fields} if _is_record(blank):
                 return dataclasses.replace(blank, **self._each(fields, blank, path))
             case dict():
                 raise ValueError(f"cannot restore {path}: the learner's build() must create it")
@@ -147,9 +150,29 @@ def moved(value: Any, device: torch.device) -> Any:
         return {key: moved(item, device) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(moved(item, device) for item in value)
-    if is_record(value):
+    if _is_record(value):
         return dataclasses.replace(value, **moved(fields_of(value), device))
     return value
+
+
+def modules_in(value: Any) -> Iterator[nn.Module]:
+    """Every module in ``value``, and all their parts."""
+    if _is_record(value):
+        value = fields_of(value)
+    if isinstance(value, nn.Module):
+        yield from value.modules()
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from modules_in(item)
+
+
+def copied(value: Value) -> Value:
+    """A deep copy. That alone would scatter the weights of recurrent layers, and slow cuDNN."""
+    duplicate = copy.deepcopy(value)
+    for module in modules_in(duplicate):
+        if isinstance(module, nn.RNNBase):
+            module.flatten_parameters()
+    return duplicate
 
 
 def stored_bytes(state: dict[str, Any]) -> int:

@@ -1,6 +1,5 @@
 """SCLIFD (Zhang et al. 2025): contrastive learning, distillation, a memory and a forest."""
 
-import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +15,7 @@ from faultstream.core.inputs import Backbone, Cached, choose_pipeline
 from faultstream.core.neural import NeuralLearner
 from faultstream.core.novelty import FALSE_ALARM_RATE, KnownCells, check_false_alarm_rate
 from faultstream.core.stage import StageData
+from faultstream.core.state import copied
 from faultstream.core.training import Phase, Terms
 from faultstream.preprocessing import ChannelScaler
 from faultstream.replay import ExemplarRule, Samples, balanced_order, choose_exemplars, quotas
@@ -101,7 +101,7 @@ class SCLIFD(NeuralLearner):
         samples = self.memory_.join(stage.samples)
         inputs = self.cached_inputs(samples.values)
         distils = stage.index > 0 and self.distillation != "off"
-        teacher = copy.deepcopy(self.backbone_).requires_grad_(False) if distils else None
+        teacher = copied(self.backbone_).requires_grad_(False) if distils else None
         self.before_training(samples, stage)
         self._train_encoder(inputs, samples, teacher, stage)
         embeddings = normalize(inputs.map(self.backbone_))
