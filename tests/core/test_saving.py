@@ -17,7 +17,8 @@ from faultstream.core import model_file
 from faultstream.core.state import Decoder, encode
 from faultstream.preprocessing import MorletCWT
 from faultstream.replay import ConditionSimilarity, marginal
-from faultstream.testing.trial import answers, stream, teach
+from faultstream.testing.devices import DeviceGuard
+from faultstream.testing.trial import Trial, answers, probe, stream, teach
 
 
 @pytest.fixture
@@ -162,3 +163,18 @@ def test_a_failed_write_keeps_the_old_file(saved, monkeypatch):
         fs.FineTune().save(saved)
     assert saved.read_bytes() == before
     assert list(saved.parent.iterdir()) == [saved]
+
+
+@pytest.mark.parametrize("name", fs.LEARNER_NAMES)
+@pytest.mark.parametrize("through_a_file", [True, False])
+def test_a_model_moves_to_another_device_whole_and_goes_on_there(name, through_a_file, tmp_path):
+    first, *later = stream()
+    learner = Trial(getattr(fs, name)()).fresh(epochs=1).learn(**first)
+    learner.save(tmp_path / "model")
+    with DeviceGuard():
+        if through_a_file:
+            learner = fs.load(tmp_path / "model", device="meta")
+        else:
+            learner.set_params(device="meta")
+        learner.map_windows(learner.infer, probe())
+        assert teach(learner, later).n_stages_ == 3
