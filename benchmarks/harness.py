@@ -8,6 +8,8 @@ from typing import Any
 
 import torch
 
+DISAGREE = "THE SIDES DISAGREE"
+
 
 @dataclass
 class Row:
@@ -42,7 +44,5 @@ def race(
 
 
 def require(condition: bool, message: str) -> str:
-    """A row's ``check``; the benchmark stops if the sides disagree."""
-    if not condition:
-        raise AssertionError(f"the two sides disagree: {message}")
-    return message
+    """A row's ``check``. If the sides disagree it says so, and the run fails once it is over."""
+    return message if condition else f"{DISAGREE}: {message}"

@@ -1,26 +1,112 @@
-"""Fill the tables of docs/results.md from stored studies: `python benchmarks/results_page.py runs`.
+"""Fill docs/results.md from stored studies: `python benchmarks/results_page.py runs`.
 
-The page marks a table's place with `<!-- STUDY: FIGURE FIGURE ... -->` and `<!-- end -->`. A study
-that is not in the folder keeps its table.
+The page marks a table's place with a comment, and its end with `<!-- end -->`:
+
+    <!-- STUDY: FIGURE FIGURE -->       a column per figure
+    <!-- STUDY STUDY: FIGURE -->        a column per study
+    <!-- STUDY: FIGURE by SETTING -->   a column per value of a swept setting
+    <!-- STUDY STUDY: unseen -->        DP-CL on each condition before and after learning it
+    <!-- PAPER: claims -->              that paper's claims
+
+A table or picture whose studies are not all in the folder is left as it is.
 """
 
 import re
 import sys
+from functools import cache
 from pathlib import Path
 
-import faultstream as fs
+import pandas as pd
+from paper_claims import CLAIMS, REPORTED, Claim
 
-PAGE = Path(__file__).parents[1] / "docs" / "results.md"
-PLACE = re.compile(r"(<!-- ([\w-]+): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+import faultstream as fs
+from faultstream.evaluation.metrics import spread
+from faultstream.tables import to_markdown
+
+DOCS = Path(__file__).parents[1] / "docs"
+PLACE = re.compile(r"(<!-- ([\w -]+): ([\w ]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+PICTURES = {
+    "hit-accuracy": lambda: load("hit").plot.accuracy(),
+    "dpcl-ablation": lambda: load("dpcl-ablation").plot.accuracy(),
+    "dpcl-few-shot": lambda: load("dpcl-few-shot").plot.against("shots"),
+    "sclifd-comparison": lambda: load("sclifd-comparison").plot.accuracy(),
+    "sclifd-noise": lambda: load("sclifd-noise").plot.against("test_noise", "average"),
+}
+
+
+@cache
+def load(study: str) -> fs.Results:
+    return fs.Results.load(Path(sys.argv[1], study))
+
+
+def scores(study: str, figures: list[str], by: str) -> pd.DataFrame:
+    """Mean ± standard deviation, and the paper's figures in the last column if it has them."""
+    results = load(study)
+    table = results.table(figures).set_index(results.factors)[figures]
+    if results.scores["learner"].nunique() == 1 and len(results.factors) > 2:
+        table = table.droplevel("learner")
+    if by:
+        table = table[figures[0]].unstack(by, sort=False).add_prefix(f"{by} ")
+    if study in REPORTED:
+        table["the paper"] = [" / ".join(map(str, REPORTED[study][row])) for row in table.index]
+    return table
+
+
+def unseen(studies: list[str]) -> pd.DataFrame:
+    stages = pd.concat(load(study).select(learner="DPCL").stages for study in studies)
+    later = stages[stages["stage"] > 0].rename(columns={"stage_name": "condition"})
+    by_condition = later.groupby(["scenario", "condition"], sort=False)
+    return by_condition[["before_learning", "after_learning"]].agg(
+        lambda values: f"{values.mean():.1f} ± {values.std():.1f}"
+    )
+
+
+def verdict(claim: Claim, figure: str) -> dict[str, str]:
+    """The difference, paired by seed, with its 95% t interval."""
+    better, worse = (
+        load(claim.study).select(**labels).scores.set_index("seed")[figure]
+        for labels in (claim.better, claim.worse)
+    )
+    mean, _, half = spread(better - worse)
+    return {
+        "claim": claim.text,
+        "study": claim.study,
+        f"gain in {figure}": f"{mean:+.2f}",
+        "95% interval": f"{mean - half:+.2f} to {mean + half:+.2f}",
+        "verdict": "held" if mean > half else "reversed" if mean < -half else "not shown",
+    }
+
+
+def tabulate(names: list[str], request: str) -> pd.DataFrame:
+    if request == "claims":
+        figure, claims = CLAIMS[names[0]]
+        return pd.DataFrame(verdict(claim, figure) for claim in claims)
+    if request == "unseen":
+        return unseen(names).reset_index()
+    figures, _, by = request.partition(" by ")
+    if len(names) == 1:
+        return scores(names[0], figures.split(), by).reset_index()
+    columns = {name: scores(name, [figures], by)[figures] for name in names}
+    return pd.concat(columns, axis=1).fillna("").reset_index()
 
 
 def fill(place: re.Match[str]) -> str:
-    folder = Path(sys.argv[1], place[2])
-    if not (folder / "results.json").exists():
+    try:
+        return f"{place[1]}\n{to_markdown(tabulate(place[2].split(), place[3]))}\n{place[4]}"
+    except FileNotFoundError as error:
+        print(f"Kept the table {place[2]}: {error}", file=sys.stderr)
         return place[0]
-    table = fs.Results.load(folder).to_markdown(figures=place[3].split())
-    return f"{place[1]}\n{table.strip()}\n\n{place[4]}"
+
+
+def main() -> None:
+    page = DOCS / "results.md"
+    page.write_text(PLACE.sub(fill, page.read_text(encoding="utf-8")), encoding="utf-8")
+    for name, draw in PICTURES.items():
+        try:
+            draw().savefig(DOCS / f"{name}.png", dpi=100)
+        except FileNotFoundError as error:
+            print(f"Kept the picture {name}: {error}", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(PLACE.sub(fill, PAGE.read_text(encoding="utf-8")), encoding="utf-8")
+    main()

@@ -8,6 +8,7 @@ the sum over three seeds, and its accuracy is the final one.
 import contextlib
 import io
 import statistics
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,7 @@ from avalanche.benchmarks import nc_benchmark, ni_benchmark
 from avalanche.evaluation.metrics import accuracy_metrics
 from avalanche.training.plugins import EvaluationPlugin
 from harness import Row, race, require
+from scipy.stats import ttest_ind
 from torch import nn
 from torch.utils.data import TensorDataset
 
@@ -120,7 +122,7 @@ def with_avalanche(name: str, stream: Stream, seed: int) -> float:
     )
     for stage, experience in enumerate(benchmark.train_stream):
         strategy.optimizer.state.clear()  # ours starts Adam afresh in each stage
-        with contextlib.redirect_stdout(io.StringIO()):
+        with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(record=True):
             strategy.train(experience, pin_memory=False)
             (accuracy,) = strategy.eval(test_sets[: stage + 1], pin_memory=False).values()
     return 100 * accuracy
@@ -153,7 +155,9 @@ def rows(data: Path | None) -> Iterator[Row]:
         for precision in precisions:
             pair = scores[precision], scores["peer"]
             text = " against ".join(f"{np.mean(s):.1f} ± {np.std(s, ddof=1):.1f}" for s in pair)
-            check = require(np.mean(pair[0]) > np.mean(pair[1]) - 8, f"accuracy {text}")
+            # Seeds alone move a method without a memory by several points.
+            is_worse = ttest_ind(*pair, equal_var=False, alternative="less").pvalue < 0.01
+            check = require(not is_worse, f"accuracy {text}")
             work = f"{name} stream, {precision}"
             made.append(Row(work, "Avalanche", seconds[precision], seconds["peer"], check))
             yield made[-1]

@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import sys
 import warnings
 from importlib import import_module
 from pathlib import Path
 
 import torch
+from harness import DISAGREE
 
 
 def main() -> None:
@@ -19,6 +21,7 @@ def main() -> None:
     hardware = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
     print(f"{hardware}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
     print("| Work | Beside | Ours (ms) | Theirs (ms) | Ratio | Check |\n|---|---|--:|--:|--:|---|")
+    checks = []
     for group in arguments.only:
         for row in import_module(f"rows_{group}").rows(arguments.data):
             times = (
@@ -26,6 +29,9 @@ def main() -> None:
             )
             cells = [row.work, row.peer, *times, f"{row.ratio:.2f}×", row.check]
             print(f"| {' | '.join(cells)} |", flush=True)
+            checks.append(row.check)
+    if any(DISAGREE in check for check in checks):
+        sys.exit("In some rows the two sides disagree, so their times do not compare.")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Every shipped study runs at a tiny size, on simulated stand-ins where its data is absent."""
 
+import json
 from functools import cache
 
 import pytest
@@ -14,8 +15,13 @@ from faultstream.evaluation.config import shipped_configs
 BASELINES = fs.LEARNER_NAMES[fs.LEARNER_NAMES.index("FineTune") :]
 
 
-@cache
 def real_or_stand_in(name, root, **overrides):
+    return loaded(name, root, json.dumps(overrides))
+
+
+@cache
+def loaded(name, root, overrides_as_json):
+    overrides = json.loads(overrides_as_json)
     try:
         return load_benchmark(name, root, **overrides)
     except FileNotFoundError:
