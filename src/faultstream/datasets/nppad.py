@@ -1,6 +1,7 @@
 """NPPAD: simulated accidents in a pressurised water reactor (Qi et al., 2022)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -88,10 +89,7 @@ def before_onset(
 ) -> list[Recording]:
     """The 11 rows before each accident, labelled healthy: for counting false alarms."""
     whole = _read_runs(root, classes, runs, variables)
-    rows = [run.cut(0, ONSET) for run in whole if run.label != HEALTHY]
-    for recording in rows:
-        recording.label = HEALTHY
-    return rows
+    return [replace(run.cut(0, ONSET), label=HEALTHY) for run in whole if run.label != HEALTHY]
 
 
 def _read_runs(

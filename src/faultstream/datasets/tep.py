@@ -1,6 +1,7 @@
 """The Tennessee Eastman process (Downs and Vogel, 1993), in the files of Braatz's group."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -51,14 +52,8 @@ def before_onset(
     variables: Sequence[str] | None = None,
 ) -> list[Recording]:
     """The 160 rows before each test run's fault, labelled healthy: for counting false alarms."""
-    rows = [
-        run.cut(0, ONSET)
-        for run in _read_runs(root, classes, "test", variables)
-        if run.label != HEALTHY
-    ]
-    for recording in rows:
-        recording.label = HEALTHY
-    return rows
+    whole = _read_runs(root, classes, "test", variables)
+    return [replace(run.cut(0, ONSET), label=HEALTHY) for run in whole if run.label != HEALTHY]
 
 
 def _read_runs(
