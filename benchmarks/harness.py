@@ -27,20 +27,26 @@ class Row:
 
 
 def race(
-    sides: dict[str, Callable[[], Any]], *, rounds: int = 5, warm_up: bool = True
+    sides: dict[str, Callable[[], Any]], *, rounds: int = 5, warm_up: bool = True, burst: int = 1
 ) -> tuple[dict[str, float], dict[str, Any]]:
-    """Call each side in turn, ``rounds`` times: the median seconds and last answer of each."""
+    """Call each side in turn, ``rounds`` times: the median seconds and last answer of each.
+
+    Work of a millisecond needs a ``burst`` of calls in each turn, after a pause: a library's idle
+    threads spin for a while, and slow whichever side comes next.
+    """
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     answers = {}
     for _ in range(rounds + warm_up):
         for name, side in sides.items():
-            answers.pop(name, None)
-            start = time.perf_counter()
-            answers[name] = side()
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            seconds[name].append(time.perf_counter() - start)
-    return {name: statistics.median(times[warm_up:]) for name, times in seconds.items()}, answers
+            time.sleep(0.2 if burst > 1 else 0)
+            for _ in range(burst):
+                answers.pop(name, None)
+                start = time.perf_counter()
+                answers[name] = side()
+                if torch.cuda.is_available():
+                    torch.cuda.synchronize()
+                seconds[name].append(time.perf_counter() - start)
+    return {name: statistics.median(t[warm_up * burst :]) for name, t in seconds.items()}, answers
 
 
 def require(condition: bool, message: str) -> str:

@@ -59,7 +59,7 @@ def with_fcwt(signals: np.ndarray, padded: bool = True) -> np.ndarray:
 
     length = signals.shape[1]
     if padded:
-        signals = np.pad(signals, [(0, 0), (0, min(length, round(4 * SCALES[-1])))])
+        signals = np.pad(signals, [(0, 0), (0, round(4 * SCALES[-1]))])
     wavelet = fcwt.Morlet(CENTRE)
     rate = 1000
     lowest, highest = rate * FREQUENCIES[[-1, 0]]
@@ -105,14 +105,17 @@ def rows(data: Path | None) -> Iterator[Row]:
         signals = np.random.default_rng(0).standard_normal((256, length), dtype=np.float32)
         for batch in (1, 256):
             trial = signals[: min(batch, 4 if length > 2000 else 16)]
-            heats, _ = race({name: partial(peer, trial) for name, peer in PEERS.items()}, rounds=3)
+            burst = 15 if batch == 1 else 1
+            entrants = {name: partial(peer, trial) for name, peer in PEERS.items()}
+            heats, _ = race(entrants, rounds=3, burst=3)
             best = min(heats, key=heats.__getitem__)
             sides = {"ours": ours, best: PEERS[best]}
             if "fCWT" in PEERS:
                 sides["wrapping"] = partial(with_fcwt, padded=False)
             seconds, answers = race(
                 {name: partial(in_blocks, side, signals[:batch]) for name, side in sides.items()},
-                rounds=21 if batch == 1 else 3,
+                rounds=9 if batch == 1 else 3,
+                burst=burst,
                 warm_up=batch == 1,
             )
             correlation = agreement(answers["ours"], answers[best])

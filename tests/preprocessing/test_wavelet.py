@@ -4,7 +4,7 @@ import pywt
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import convolve
+from scipy.signal import convolve, fftconvolve
 
 from faultstream.preprocessing import ChannelScaler, MorletCWT, Scalogram, UnitScalogram
 
@@ -114,3 +114,16 @@ def test_scalogram_keeps_amplitude_and_offset_but_not_units():
 def test_unit_scalogram_spans_zero_to_one_and_survives_a_constant():
     images = UnitScalogram(8)(torch.cat([noise(1, 1, 300), torch.ones(1, 1, 300)]))
     assert (images[0].min(), images[0].max(), images[1].max()) == (0, 1, 0)
+
+
+@pytest.mark.parametrize(("n_scales", "length"), [(1, 7), (51, 300), (131, 2000), (200, 9000)])
+def test_every_grouping_of_scales_equals_direct_convolution(n_scales, length):
+    signals = np.random.default_rng(0).normal(size=(2, length))
+    cwt = MorletCWT(n_scales)
+    found = cwt(torch.tensor(signals)[None])[0]
+    lags = np.arange(1 - length, length)
+    for scale, frequency in enumerate(cwt.frequencies.tolist()):
+        width = cwt.omega0 / (2 * np.pi * frequency)
+        wavelet = np.exp(-((lags / width) ** 2) / 2 + 2j * np.pi * frequency * lags)
+        expected = fftconvolve(signals, wavelet[None], "same", 1) * 2 / (width * (2 * np.pi) ** 0.5)
+        np.testing.assert_allclose(found[:, scale], abs(expected), atol=1e-4)

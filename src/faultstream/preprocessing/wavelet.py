@@ -17,6 +17,8 @@ _REACH = 4.5
 _CPU_BLOCK = 2**17
 _GPU_BLOCK = 2**26
 _SCALES_PER_BAND = 66
+# At full resolution: the scales that share a basis, and a band's groups times the window's length.
+_SCALES_PER_GROUP, _POINTS_PER_BAND = 50, 2**14
 _RANK_TOLERANCE = 1e-5
 
 
@@ -80,7 +82,7 @@ class MorletCWT(nn.Module):
         magnitudes = _empty((len(signals), self.n_scales, frames), signals.device)
         block = _CPU_BLOCK if signals.is_cpu else _GPU_BLOCK
         for band in _filter_bank(self._centres, self.omega0, length, frames, signals.device):
-            count = max(1, block // band.responses.numel())
+            count = max(1, block * band.n_groups // band.responses.numel())
             for start in range(0, len(signals), count):
                 rows = slice(start, start + count)
                 band.write_magnitudes(signals[rows], magnitudes[rows, band.scales])
@@ -91,7 +93,8 @@ class _Band(NamedTuple):
     """Neighbouring scales that share an FFT size and an output stride.
 
     Without ``mixing``, ``responses`` has a row per scale, at ``bins`` if the stride is above 1.
-    With it, the rows are a smaller basis, and each scale is a weighted sum of their outputs.
+    With it, ``(groups, scales, rank)``, the rows are a smaller basis for each group of scales, and
+    each scale is a weighted sum of their outputs. Scales past ``scales`` only fill the last group.
     """
 
     scales: slice
@@ -101,6 +104,10 @@ class _Band(NamedTuple):
     bins: Tensor | None = None
     mixing: Tensor | None = None
 
+    @property
+    def n_groups(self) -> int:
+        return 1 if self.mixing is None else len(self.mixing)
+
     def write_magnitudes(self, signals: Tensor, out: Tensor) -> None:
         length, frames = signals.shape[-1], out.shape[-1]
         spectra = torch.fft.fft(signals, n=self.size)
@@ -108,9 +115,10 @@ class _Band(NamedTuple):
         values = torch.fft.ifft(spectra * self.responses, norm="forward")
         values = values[..., : round(length / self.stride)]
         if self.mixing is not None:
-            parts = torch.view_as_real(values).flatten(2)
-            mixed = self.mixing.expand(len(parts), -1, -1).bmm(parts)
+            parts = torch.view_as_real(values).flatten(2).unflatten(1, (self.n_groups, -1))
+            mixed = (self.mixing @ parts).flatten(1, 2)
             values = torch.view_as_complex(mixed.unflatten(2, (-1, 2)))
+        values = values[:, : out.shape[1]]
         if frames == length:
             _absolute(values, out)
         else:
@@ -149,7 +157,8 @@ def _filter_bank(
     def tensor(array: np.ndarray, dtype: torch.dtype = torch.complex64) -> Tensor:
         return torch.as_tensor(np.ascontiguousarray(array), dtype=dtype, device=device)
 
-    def band(scales: np.ndarray, size: int, stride: int) -> _Band:
+    def band(groups: np.ndarray, size: int, stride: int) -> _Band:
+        scales = groups.ravel()
         responses = np.stack([_response(widths[s], omega0, reach(s), size) for s in scales])
         place = slice(int(scales[0]), int(scales[-1]) + 1), size, stride
         if stride > 1:
@@ -160,23 +169,35 @@ def _filter_bank(
             responses = np.take_along_axis(responses, bins % size, axis=1) * ramp
             return _Band(*place, tensor(responses), bins=tensor(bins % size, torch.long))
         # Close scales overlap so much that a third as many filters span them all.
-        energies, vectors = np.linalg.eigh(responses @ responses.T)
-        mixing = vectors[:, energies > _RANK_TOLERANCE**2 * energies[-1]]
-        if mixing.shape[1] > len(scales) / 2:
+        by_group = responses.reshape(*groups.shape, size)
+        energies, vectors = np.linalg.eigh(by_group @ by_group.mT)
+        rank = (energies > _RANK_TOLERANCE**2 * energies[:, -1:]).sum(1).max()
+        if rank > groups.shape[1] / 2:
             return _Band(*place, tensor(responses))
-        return _Band(*place, tensor(mixing.T @ responses), mixing=tensor(mixing, torch.float32))
+        mixing = vectors[:, :, -rank:]
+        basis = (mixing.mT @ by_group).reshape(-1, size)
+        return _Band(*place, tensor(basis), mixing=tensor(mixing, torch.float32))
 
     bands = []
+    if frames == length:
+        # One window is mostly overhead, so few large calls beat each scale's smallest FFT.
+        count = math.ceil(len(centres) / _SCALES_PER_GROUP)
+        padded = np.arange(count * math.ceil(len(centres) / count)).clip(max=len(centres) - 1)
+        n_bands = min(count, math.ceil(count * length / _POINTS_PER_BAND))
+        for groups in np.array_split(padded.reshape(count, -1), n_bands):
+            size = _fft_size(length + reach(groups[-1, -1]), bases=(4, 5, 6, 25))
+            bands.append(band(groups, size, 1))
+        return bands
     for (size, stride), group in groupby(range(len(centres)), layout):
         members = np.array(list(group))
         parts = np.array_split(members, math.ceil(len(members) / _SCALES_PER_BAND))
-        bands += [band(scales, size, stride) for scales in parts]
+        bands += [band(scales[None], size, stride) for scales in parts]
     return bands
 
 
-def _fft_size(minimum: int) -> int:
-    """The smallest 2ᵏ times 4, 5 or 6 that is large enough: few sizes, and fast ones."""
-    return min(base << max(0, math.ceil(math.log2(minimum / base))) for base in (4, 5, 6))
+def _fft_size(minimum: int, bases: tuple[int, ...] = (4, 5, 6)) -> int:
+    """The smallest 2ᵏ times one of ``bases`` that is large enough: few sizes, and fast ones."""
+    return min(base << max(0, math.ceil(math.log2(minimum / base))) for base in bases)
 
 
 def _response(width: float, omega0: float, reach: int, size: int) -> np.ndarray:
