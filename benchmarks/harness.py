@@ -31,14 +31,13 @@ def race(
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """Call each side in turn, ``rounds`` times: the median seconds and last answer of each.
 
-    Work of a millisecond needs a ``burst`` of calls in each turn, after a pause: a library's idle
-    threads spin for a while, and slow whichever side comes next.
+    Work of a millisecond needs a ``burst`` of calls in each turn, as the first finds cold caches.
     """
     seconds: dict[str, list[float]] = {name: [] for name in sides}
     answers = {}
     for _ in range(rounds + warm_up):
         for name, side in sides.items():
-            time.sleep(0.2 if burst > 1 else 0)
+            time.sleep(0.2)  # a library's idle threads spin for a while, and slow the next side
             for _ in range(burst):
                 answers.pop(name, None)
                 start = time.perf_counter()
