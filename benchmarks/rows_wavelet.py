@@ -105,7 +105,7 @@ def rows(data: Path | None) -> Iterator[Row]:
         signals = np.random.default_rng(0).standard_normal((256, length), dtype=np.float32)
         for batch in (1, 256):
             trial = signals[: min(batch, 4 if length > 2000 else 16)]
-            burst = 15 if batch == 1 else 1
+            burst = 200_000 // length if batch == 1 else 1
             entrants = {name: partial(peer, trial) for name, peer in PEERS.items()}
             heats, _ = race(entrants, rounds=3, burst=3)
             best = min(heats, key=heats.__getitem__)
