@@ -27,10 +27,10 @@ def flat_backbone(channels):
 
 
 def test_columns_follow_the_sorted_classes_whatever_the_order_of_arrival():
-    learner = teach(fs.Joint(), [lesson([18, 4]), lesson([0]), lesson(["worn"])])
+    learner = teach(fs.Joint(), [lesson([18, 4], 60), lesson([0], 60), lesson(["worn"], 60)])
     assert learner.classes_.tolist() == [0, 4, 18, "worn"]
     for label in (0, 4, 18, "worn"):
-        assert learner.score(lesson([label], seed=3)["X"], [label] * 10) > 0.5
+        assert learner.score(lesson([label], seed=3)["X"], [label] * 10) == 1
 
 
 def test_labels_come_from_any_container():

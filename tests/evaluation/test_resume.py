@@ -62,7 +62,7 @@ def test_a_stored_run_says_where_it_came_from(run, tmp_path):
     provenance = content["runs"][0]["provenance"]
     assert content["format"] == 1
     assert provenance["settings"].items() >= {"bias": 0.25, "random_state": 4}.items()
-    assert torch.__version__.startswith(provenance["versions"]["torch"])  # may add "+cu124"
+    assert provenance["versions"]["torch"] in (torch.__version__, torch.__version__.split("+")[0])
     assert provenance.keys() >= {"data", "source", "threads"}
 
 

@@ -4,7 +4,7 @@ import pywt
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import convolve, fftconvolve
+from scipy.signal import convolve
 
 from faultstream.preprocessing import ChannelScaler, MorletCWT, Scalogram, UnitScalogram
 
@@ -13,11 +13,11 @@ def noise(*shape, seed=0):
     return torch.from_numpy(np.random.default_rng(seed).standard_normal(shape))
 
 
-def direct(signal, frequency, omega0=6.0):
+def direct(signal, frequency, omega0=6.0, method="direct"):
     width = omega0 / (2 * np.pi * frequency)
     lags = np.arange(1 - len(signal), len(signal)) / width
     wavelet = 2 * np.exp(-(lags**2) / 2 + 1j * omega0 * lags) / (width * np.sqrt(2 * np.pi))
-    return np.abs(convolve(signal, wavelet, mode="same", method="direct"))
+    return np.abs(convolve(signal, wavelet, mode="same", method=method))
 
 
 @pytest.mark.parametrize("length", [1, 7, 50, 513, 2000])
@@ -121,9 +121,6 @@ def test_every_grouping_of_scales_equals_direct_convolution(n_scales, length):
     signals = np.random.default_rng(0).normal(size=(2, length))
     cwt = MorletCWT(n_scales)
     found = cwt(torch.tensor(signals)[None])[0]
-    lags = np.arange(1 - length, length)
     for scale, frequency in enumerate(cwt.frequencies.tolist()):
-        width = cwt.omega0 / (2 * np.pi * frequency)
-        wavelet = np.exp(-((lags / width) ** 2) / 2 + 2j * np.pi * frequency * lags)
-        expected = fftconvolve(signals, wavelet[None], "same", 1) * 2 / (width * (2 * np.pi) ** 0.5)
-        np.testing.assert_allclose(found[:, scale], abs(expected), atol=1e-4)
+        expected = [direct(signal, frequency, method="fft") for signal in signals]
+        np.testing.assert_allclose(found[:, scale], expected, atol=1e-4)

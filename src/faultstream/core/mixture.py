@@ -120,6 +120,10 @@ class Mixture:
         likeliest = log_densities.argmax(1, keepdim=True)
         return log_densities, (squares.mean(2).T.gather(1, likeliest)[:, 0] / width).sqrt()
 
+    def unwhitened_locations(self, group: int, cells: int | Tensor) -> Tensor:
+        """Where these cells of one group lie, in the features' own units."""
+        return self.centre + self.locations[cells] @ self.factors[group].T
+
     def _members(self) -> list[tuple[Tensor, Tensor]]:
         return [
             (factor, torch.as_tensor(np.flatnonzero(self.groups == group), device=factor.device))

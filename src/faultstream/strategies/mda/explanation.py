@@ -107,7 +107,7 @@ class Explainer:
         log_volumes = torch.empty_like(squares[:, 0])
         for group, (whitening, log_volume) in enumerate(self.whitenings):
             rows = self.groups[cells] == group
-            locations = mixture.centre + mixture.locations[cells[rows]] @ mixture.factors[group].T
+            locations = mixture.unwhitened_locations(group, cells[rows])
             squares[rows] = ((features[rows] - locations[:, None]) @ whitening.T).square()
             log_volumes[rows] = log_volume
         inflations = mixture.inflations[cells, None]

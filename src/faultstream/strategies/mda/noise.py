@@ -57,7 +57,7 @@ def noisy_cell(mixture: Mixture, cell: int, noise: Tensor) -> LowRankMultivariat
     group, inflation = mixture.groups[cell], mixture.inflations[cell]
     loadings, rest = _low_rank_forms[mixture][group]
     return LowRankMultivariateNormal(
-        mixture.centre + mixture.factors[group] @ mixture.locations[cell],
+        mixture.unwhitened_locations(group, cell),
         loadings * inflation.sqrt(),
         rest * inflation + noise,
         validate_args=False,
