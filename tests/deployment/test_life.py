@@ -221,3 +221,13 @@ def test_format_1_stays_readable_and_a_newer_one_is_refused(model, machine):
     learner.save(model)
     with pytest.raises(ValueError, match="newer format 2"):
         fs.info(model)
+
+
+@pytest.mark.cuda
+def test_a_model_file_is_taught_and_used_on_a_gpu(tmp_path, machine):
+    model = tmp_path / "pump.model"
+    fs.learn([machine("normal"), machine("worn")], model, window=128)
+    assert fs.learn(machine("=1+1"), model).accuracy == 100
+    assert fs.load(model).torch_device.type != "cpu"
+    for label in ("normal", "worn", "=1+1"):
+        assert set(fs.diagnose(machine(label, seed=1), model)["label"]) == {label}

@@ -158,3 +158,10 @@ def test_leaving_each_fault_out_finds_only_those_unlike_the_rest():
 def test_leaving_a_class_out_needs_a_novelty_score():
     with pytest.raises(ValueError, match="no novelty"):
         leave_one_class_out(fs.FineTune(epochs=1), toys.classes(), stages=1)
+
+
+@pytest.mark.cuda
+def test_a_study_on_a_gpu_gives_the_cpus_scores():
+    learners = {device: NearestLevel(memory_size=2, device=device) for device in ("cpu", "cuda")}
+    results = fs.compare(learners, toys.conditions(), progress=False)
+    pd.testing.assert_frame_equal(results.matrix("cuda"), results.matrix("cpu"))

@@ -36,9 +36,9 @@ class NearestLevel(fs.ContinualLearner):
         self.history_.append({"stage": self.n_stages_, "phase": "fit", "epoch": 0, "level": level})
 
     def infer(self, windows):
-        levels, classes = torch.tensor(self.levels_).T
+        levels, classes = torch.tensor(self.levels_, device=windows.device).T
         distance, nearest = (windows.mean((1, 2))[:, None] - levels).abs().min(1)
-        chosen = torch.eye(len(self.labels_))[classes[nearest].long()]
+        chosen = torch.eye(len(self.labels_), device=windows.device)[classes[nearest].long()]
         return {"probabilities": chosen, "novelty": distance, "needs_review": distance > 0.5}
 
     def features(self, windows):
