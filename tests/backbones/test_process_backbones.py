@@ -97,7 +97,13 @@ def test_the_quick_paths_equal_torchs_own_layers(width):
     torch.testing.assert_close(attention.read(steps[:, -1], steps), attention(steps)[:, -1])
     lstm = disturbed(Recurrence(width, width, batch_first=True))
     torch.testing.assert_close(lstm.states(steps[:1]), lstm(steps)[0][:1])
-    dense, strided = Linear(width, width), steps.transpose(0, 1)
+
+
+@pytest.mark.parametrize("outputs", [8, 256, 258, 259])
+@pytest.mark.parametrize("rows", [(), (1,), (1, 1), (3,), (40,), (2, 20)])
+@torch.no_grad()
+def test_a_linear_layer_equals_torchs_for_any_number_of_rows(rows, outputs):
+    dense, strided = Linear(256, outputs), torch.randn(256, *rows).movedim(0, -1)
     torch.testing.assert_close(dense(strided), nn.Linear.forward(dense, strided))
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from faultstream.backbones.complex import ComplexLinear, SpectrumLayer, magnitude
+from faultstream.backbones.dense import Linear
 from faultstream.preprocessing.dft import EPSILON, extended_dft, harmonics
 
 # Beside the statistics, spectral codes enter this weakly: their phases let a network memorise
@@ -66,7 +67,7 @@ class FrequencyBlock(nn.Module):
         self.embedding = ComplexLinear(length + 1, spectrum_width)
         self.layer = SpectrumLayer(spectrum_width, heads or max(1, spectrum_width // 16), dropout)
         per_channel = 2 * spectrum_width + order + 1 + 3 * statistics
-        self.output = nn.Linear(channels * per_channel, width)
+        self.output = Linear(channels * per_channel, width)
 
     def analyse(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         """y_F ``(n, width)``, and each channel's harmonic share ``(n, channels)``."""

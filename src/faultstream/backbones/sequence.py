@@ -61,7 +61,7 @@ class AttentionLayer(nn.TransformerEncoderLayer):
         to_query, to_key, to_value = attention.in_proj_weight.unflatten(0, by_head)
         # The key's bias adds the same to every score, so the softmax cancels it.
         query_bias, _, value_bias = attention.in_proj_bias.chunk(3)
-        asked = F.linear(query, to_query.flatten(0, 1), query_bias).unflatten(1, by_head[1:])
+        asked = linear(query, to_query.flatten(0, 1), query_bias).unflatten(1, by_head[1:])
         scores = torch.einsum("nhd,hdw->nhw", asked, to_key) @ steps.transpose(1, 2)
         weights = (scores * attention.head_dim**-0.5).softmax(-1)
         weights = F.dropout(weights, attention.dropout, self.training)
