@@ -1,5 +1,6 @@
 """The convolutional encoder of DP-CL's Table 4, at any width and depth."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,6 +8,9 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, max_pool2d
+
+# A CPU predicts fastest on as few windows as keep the first, largest map in its cache.
+_CPU_MAP_VALUES = 2**21
 
 
 class ScalogramCNN(nn.Module):
@@ -35,6 +39,7 @@ class ScalogramCNN(nn.Module):
         pool_first: bool = True,
     ) -> None:
         super().__init__()
+        self.first_width = widths[0]
         self.n_pooled = n_pooled
         self.keep_rows = keep_rows
         self.pool_first = pool_first
@@ -65,7 +70,11 @@ class ScalogramCNN(nn.Module):
         return avg_pool2d(last_map, (1 if self.keep_rows else rows, frames)).flatten(1)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.average(self.maps(inputs)[-1])
+        if self.training or torch.is_grad_enabled() or not inputs.is_cpu:
+            return self.average(self.maps(inputs)[-1])
+        map_values = len(inputs) * self.first_width * math.prod(inputs.shape[2:])
+        parts = inputs.tensor_split(min(1 + map_values // _CPU_MAP_VALUES, max(1, len(inputs))))
+        return torch.cat([self.average(self.maps(part)[-1]) for part in parts])
 
 
 def _block(
@@ -86,4 +95,11 @@ class _Halve(nn.Module):
     """2 × 2 max pooling that leaves an axis of one point alone."""
 
     def forward(self, image: Tensor) -> Tensor:
-        return max_pool2d(image, [min(2, size) for size in image.shape[2:]])
+        if torch.is_grad_enabled() or not image.is_cpu:
+            return max_pool2d(image, [min(2, size) for size in image.shape[2:]])
+        # Torch's kernel would also write where each maximum lies, which only a gradient needs.
+        if image.shape[2] > 1:
+            image = torch.maximum(image[:, :, :-1:2], image[:, :, 1::2])
+        if image.shape[3] > 1:
+            image = torch.maximum(image[..., :-1:2], image[..., 1::2])
+        return image
