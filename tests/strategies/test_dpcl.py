@@ -256,6 +256,20 @@ def test_one_condition_needs_no_discriminator_and_few_shots_no_early_stopping():
     assert "validation" in learner.learn(**lesson([0, 4], 5, condition="newer")).history_[-1]
 
 
+def test_given_validation_windows_add_their_balanced_cross_entropy_to_the_memorys():
+    # At a rate of 0 an increment changes no weight, so prediction repeats its validation.
+    learner = small(increment_learning_rate=0.0).learn(**lesson([0, 4]))
+    new, given = lesson([0, 4], condition="new", seed=1), lesson([0, 4], [3, 9], seed=2)
+
+    def surprise(data):
+        chances = learner.predict_proba(data["X"])
+        return sum(-np.log(chances[data["y"] == y, i]).mean() for i, y in enumerate([0, 4])) / 2
+
+    learner.learn(**new, validation=(given["X"], given["y"]))
+    expected = surprise(lesson([0, 4])) + surprise(given)
+    assert learner.history_[-1]["validation"] == pytest.approx(expected, rel=1e-3)
+
+
 def test_faults_are_learned_after_a_healthy_first_stage_and_flagged_before():
     learner, test = fs.DPCL().learn(**lesson([0], 150)), lesson([0, 4, 18], seed=3)
     table = learner.diagnose(test["X"])

@@ -34,6 +34,11 @@ def choose_pipeline(
     return Scalogram(48, 96, omega0=8.0) if fine else Scalogram(), partial(ScalogramCNN)
 
 
+def take(values: Tensor, rows: Tensor | slice) -> Tensor:
+    """``values[rows]``, by the quicker kernel."""
+    return values[rows] if isinstance(rows, slice) else values.index_select(0, rows)
+
+
 class FunctionModule(nn.Module):
     """A plain function as a module."""
 
@@ -78,9 +83,7 @@ class Cached:
         return self.count
 
     def __getitem__(self, rows: Tensor | slice) -> Tensor:
-        if self.kept is None:
-            return self._compute(rows)
-        return self.kept[rows] if isinstance(rows, slice) else self.kept.index_select(0, rows)
+        return self._compute(rows) if self.kept is None else take(self.kept, rows)
 
     @torch.no_grad()
     def map(self, function: Transform, rows: Tensor | None = None) -> Tensor:

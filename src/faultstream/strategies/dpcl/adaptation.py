@@ -1,5 +1,7 @@
 """One increment's data: what it trains on, what it validates on, and the prototypes it leaves."""
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -43,8 +45,7 @@ class Adaptation:
         self._trained = torch.as_tensor(self.trained, device=self.trunks.device)
         self._checks: list[tuple[Tensor, Tensor, Tensor]] = []
         for rows in np.arange(self.n_old), self.n_old + np.flatnonzero(held_out):
-            checked = self.pool[rows]
-            self.validate_also_on(checked.values, checked.labels)
+            self._add_check(rows, self.pool.labels[rows])
 
     def trainable(self) -> tuple[nn.Module, list[nn.Module]]:
         """FS_FC3, the adapters and the fusion head, and the batch norm among them."""
@@ -55,7 +56,7 @@ class Adaptation:
 
     def features(self, rows: Tensor) -> tuple[Features, Features]:
         """The student's and the teacher's features of a batch."""
-        return self.network.tops(self.trunks[rows]), self.teacher.take(rows)
+        return self.network.tops(self.trunks.index_select(0, rows)), self.teacher.take(rows)
 
     def order(self, replayed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """An epoch's new rows, balanced over cells, with the replayed ones spread among them."""
@@ -64,30 +65,32 @@ class Adaptation:
         return np.concatenate(parts)[np.argsort(positions, kind="stable")]
 
     def validate_also_on(self, encoded: Tensor, labels: np.ndarray) -> None:
-        """Add a set of validation rows. The sets count equally, as do the classes in each."""
-        if len(labels):
-            shares = 1 / np.bincount(labels)[labels] / len(np.unique(labels))
-            self._checks.append(
-                (
-                    self.network.trunks(encoded),
-                    torch.as_tensor(labels, device=encoded.device),
-                    torch.as_tensor(shares, dtype=torch.float32, device=encoded.device),
-                )
-            )
+        """Add a set of validation rows from outside the pool."""
+        self._add_check(len(self.trunks) + np.arange(len(labels)), labels)
+        self.trunks = torch.cat([self.trunks, self.network.trunks(encoded)])
 
     def validation_loss(self, inference: Inference) -> float:
         """The cross-entropy of the memory and the held-out rows, if training stopped now."""
-        trunks, labels, shares = map(torch.cat, zip(*self._checks, strict=True))
-        answers = inference(self.network.tops(trunks), self._prototypes(self._trained))
+        rows, labels, shares = map(torch.cat, zip(*self._checks, strict=True))
+        features = self.network.tops(self.trunks)
+        answers = inference(features.take(rows), self._prototypes(features, self._trained))
         logs = answers["probabilities"].clamp(min=1e-6).log()
         return float(nll_loss(logs, labels, reduction="none") @ shares)
 
     def prototypes(self) -> Prototypes:
         """The old prototypes with all the new rows merged in."""
-        return self._prototypes(slice(self.n_old, None))
+        features = self.network.tops(self.trunks[: len(self.pool)])
+        return self._prototypes(features, slice(self.n_old, None))
 
-    def _prototypes(self, rows: Tensor | slice) -> Prototypes:
-        features, start, memory = self.network.tops(self.trunks), self.old, slice(self.n_old)
+    def _add_check(self, rows: np.ndarray, labels: np.ndarray) -> None:
+        """The sets of validation rows count equally, as do the classes in each."""
+        if len(labels):
+            shares = 1 / np.bincount(labels)[labels] / len(np.unique(labels))
+            on_device = partial(torch.as_tensor, device=self.trunks.device)
+            self._checks.append((on_device(rows), on_device(labels), on_device(shares).float()))
+
+    def _prototypes(self, features: Features, rows: Tensor | slice) -> Prototypes:
+        start, memory = self.old, slice(self.n_old)
         if self.correct_drift:
             start = start.drifted(
                 self.teacher.take(memory), features.take(memory), self.targets.take(memory)

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from faultstream.backbones import ScalogramCNN
+from faultstream.core.inputs import take
 
 
 class Features(NamedTuple):
@@ -17,7 +18,7 @@ class Features(NamedTuple):
     fused: Tensor
 
     def take(self, rows: Tensor | slice) -> "Features":
-        return Features(*(space[rows] for space in self))
+        return Features(*(take(space, rows) for space in self))
 
 
 def dense(before: int, after: int) -> nn.Sequential:
