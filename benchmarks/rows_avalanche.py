@@ -3,6 +3,8 @@
 Both sides get the same scalograms, network, optimiser, epochs, batch size and memory. iCaRL
 learns new classes, which Avalanche's requires; the others learn new speeds. Each side's time is
 the sum over three seeds, and its accuracy is the final one.
+
+Run as a script, it compares the accuracy alone, over more seeds.
 """
 
 import contextlib
@@ -26,19 +28,22 @@ from torch.utils.data import TensorDataset
 import faultstream as fs
 from faultstream.backbones import ScalogramCNN
 from faultstream.core.devices import has_fast_bfloat16, resolve_device
+from faultstream.evaluation.metrics import spread
 from faultstream.preprocessing import Scalogram
 
 EPOCHS, BATCH, MEMORY, SEEDS = 10, 32, 140, (0, 1, 2)
 CLASSES_PER_STAGE = {0: 3, 1: 2, 2: 2}
 DEVICE = resolve_device("auto")
-#: Our settings, then Avalanche's. Its EWC squares batch gradients, which are smaller than those
-#: of single windows by about the batch size.
+#: Avalanche's EWC squares the gradients of unshuffled batches. Most hold one class here, so their
+#: windows agree, and our importances are only this many times its own (3.0 to 4.4 over six seeds).
+IMPORTANCE_RATIO = 4
+#: Our settings, then Avalanche's.
 METHODS = {
     "FineTune": ({}, partial(peers.Naive)),
     "LwF": ({"distillation_weight": 1.0}, partial(peers.LwF, alpha=1.0, temperature=2.0)),
     "EWC": (
-        {"penalty_weight": 10.0},
-        partial(peers.EWC, ewc_lambda=10.0 * BATCH, mode="online", decay_factor=1.0),
+        {"penalty_weight": 320.0 / IMPORTANCE_RATIO},
+        partial(peers.EWC, ewc_lambda=320.0, mode="online", decay_factor=1.0),
     ),
     "Replay": ({"memory_size": MEMORY}, partial(peers.Replay, mem_size=MEMORY)),
     "ICaRL": (
@@ -167,3 +172,20 @@ def rows(data: Path | None) -> Iterator[Row]:
             statistics.geometric_mean(row.peer_seconds for row in own),
             "",
         )
+
+
+def compare_accuracy(seeds: range) -> None:
+    print("| Method | Ours | Avalanche | Difference, with its 95% interval |\n|---|--:|--:|--:|")
+    for name in METHODS:
+        pairs = []
+        for seed in seeds:
+            run = name, Stream(seed, new_classes=name == "ICaRL"), seed
+            pairs.append((with_faultstream(*run, "float32"), with_avalanche(*run)))
+        ours, theirs = np.transpose(pairs)
+        gap, _, half = spread(ours - theirs)
+        means = f"{ours.mean():.1f} | {theirs.mean():.1f}"
+        print(f"| {name} | {means} | {gap:+.1f} ± {half:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    compare_accuracy(range(20))
