@@ -19,7 +19,8 @@ from faultstream.strategies.dpcl.adaptation import Adaptation
 
 
 def cached(learner: fs.DPCL, new) -> fs.DPCL:
-    return copy.deepcopy(learner).learn(new.X, new.y, condition=new.condition)
+    # A stage replaces the state and never edits it, so a shallow copy leaves `learner` alone.
+    return copy.copy(learner).learn(new.X, new.y, condition=new.condition)
 
 
 def rerunning(learner: fs.DPCL, new, memory_inputs: torch.Tensor) -> fs.DPCL:
@@ -56,7 +57,7 @@ def rows(data: Path | None) -> Iterator[Row]:
                 "ours": partial(cached, learner, second.train),
                 "peer": partial(rerunning, learner, second.train, inputs[gaps.argmin(1)]),
             },
-            rounds=1,
+            rounds=3 if shots > 1 else 1,
             warm_up=False,
         )
         same = np.mean(

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, max_pool2d
 
 # A CPU predicts fastest on as few windows as keep the first, largest map in its cache.
-_CPU_MAP_VALUES = 2**21
+_CPU_MAP_VALUES = 2**20
 
 
 class ScalogramCNN(nn.Module):

@@ -25,7 +25,7 @@ class Inference:
         class_gaps = _gaps(features.invariant, prototypes.classes, present.any(0))
         first_step = (-self.sharpness * class_gaps).softmax(1)
         condition = _gaps(features.specific, prototypes.conditions, present.any(1)).argmin(1)
-        own_cells = prototypes.cells[condition]
+        own_cells = prototypes.cells.index_select(0, condition)
         own_gaps = _gaps(features.fused[:, None], own_cells, present[condition, None])[:, 0]
         second_step = extend((-self.sharpness * own_gaps).softmax(1), present[condition])
         confidence = first_step.amax(1)

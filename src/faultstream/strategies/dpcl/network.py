@@ -20,6 +20,13 @@ class Features(NamedTuple):
     def take(self, rows: Tensor | slice) -> "Features":
         return Features(*(take(space, rows) for space in self))
 
+    def split(self, count: int) -> tuple["Features", "Features"]:
+        """The first ``count`` rows and the rest."""
+        first, rest = zip(
+            *(space.split([count, len(space) - count]) for space in self), strict=True
+        )
+        return Features(*first), Features(*rest)
+
 
 def dense(before: int, after: int) -> nn.Sequential:
     """Fully connected, batch norm, ReLU."""

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from faultstream.core.inputs import take
 from faultstream.core.losses import group_means, membership
 from faultstream.replay import Gaussian, Samples
 from faultstream.strategies.dpcl.network import Features
@@ -33,10 +34,11 @@ class Targets(NamedTuple):
 
 
 def moments(features: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Each group's mean, covariance (Eq. 19) and size. Rows of group -1 count for none."""
+    """Each group's mean, covariance (Eq. 19) and size."""
     means, sizes = group_means(features, groups, count)
-    centred = (features - means[:, None]) * membership(groups, count).T[:, :, None]
-    return means, centred.mT @ centred / sizes.clamp(min=1)[:, None, None], sizes
+    centred = features - take(means, groups)
+    shares = membership(groups, count) / sizes.clamp(min=1)
+    return means, torch.tensordot(shares[:, :, None] * centred[:, None], centred, ([0], [0])), sizes
 
 
 def new_share(n_old: Tensor, n_new: Tensor) -> Tensor:
