@@ -215,7 +215,7 @@ def test_every_term_has_a_gradient():
     moving, step = set(), training.step
 
     def probed(phase, optimiser, rows):
-        weights = optimiser.param_groups[0]["params"]
+        weights = [weight for weight in phase.model.parameters() if weight.requires_grad]
         with torch.enable_grad():
             for name, term in phase.loss(rows).items():
                 gradients = torch.autograd.grad(term, weights, retain_graph=True, allow_unused=True)

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from tqdm import tqdm
 
+from faultstream.core.adam import Adam
+
 Terms = Mapping[str, Tensor]
 
 
@@ -61,12 +63,10 @@ def train(phase: Phase, *, progress: str | None = None) -> list[dict[str, float]
         tqdm(range(phase.epochs), desc=progress, disable=not progress, leave=False) as epochs,
     ):
         device = weights[0].device
-        optimiser = torch.optim.Adam(
-            weights, weight_decay=phase.weight_decay, fused=device.type != "meta"
-        )
+        optimiser = Adam(weights, phase.weight_decay)
         for epoch in epochs:
             factor = (1 + math.cos(math.pi * epoch / phase.epochs)) / 2 if phase.anneal else 1
-            optimiser.param_groups[0]["lr"] = phase.learning_rate * factor
+            optimiser.learning_rate = phase.learning_rate * factor
             if phase.before_epoch:
                 phase.before_epoch(epoch)
             history.append(_run_epoch(phase, optimiser, device))
@@ -90,7 +90,7 @@ def train(phase: Phase, *, progress: str | None = None) -> list[dict[str, float]
     return history
 
 
-def step(phase: Phase, optimiser: torch.optim.Optimizer, rows: Tensor) -> dict[str, Tensor]:
+def step(phase: Phase, optimiser: Adam, rows: Tensor) -> dict[str, Tensor]:
     """One update. It never waits for the device."""
     with torch.enable_grad():
         terms = phase.loss(rows)
@@ -100,14 +100,11 @@ def step(phase: Phase, optimiser: torch.optim.Optimizer, rows: Tensor) -> dict[s
             if not isinstance(term, Tensor) or term.ndim:
                 raise ValueError(f"the loss term {name!r} must be a scalar tensor")
         torch.stack(list(terms.values())).sum().backward()
-    optimiser.step()
-    optimiser.zero_grad()
+    optimiser.update()
     return {name: term.detach() for name, term in terms.items()}
 
 
-def _run_epoch(
-    phase: Phase, optimiser: torch.optim.Optimizer, device: torch.device
-) -> dict[str, float]:
+def _run_epoch(phase: Phase, optimiser: Adam, device: torch.device) -> dict[str, float]:
     order = phase.order()
     # Batch norm needs two rows.
     order = np.resize(order, max(2, len(order)))
