@@ -16,7 +16,7 @@ settings.load_profile("quick")
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    """Only tests marked cuda see a GPU. The others expect the CPU's exact repeatability."""
+    """Only tests marked cuda see a GPU. Others need exact repeats, or tensors on the host."""
     with pytest.MonkeyPatch.context() as patch:
         if not item.get_closest_marker("cuda"):
             patch.setattr(torch.cuda, "is_available", lambda: False)

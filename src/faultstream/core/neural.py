@@ -33,8 +33,8 @@ class NeuralLearner(ContinualLearner):
             If it is a module with a ``fit(windows)`` method, the first stage fits it; it must
             give the right shape before that too. It gets float32, unless it sets
             ``takes_float64 = True``, as one that subtracts a large offset should.
-        precision: Of the backbone in training. ``"auto"`` is bfloat16 where it is faster: on
-            recent GPUs, and for images on CPUs that have it. Prediction is always in float32.
+        precision: Of the backbone in training. ``"auto"`` is bfloat16 on GPUs that have it,
+            and for images on CPUs that have it. Prediction is always in float32.
 
     Attributes:
         transform_: The transform in use.
