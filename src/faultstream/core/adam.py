@@ -13,10 +13,14 @@ class Adam:
     def __init__(self, weights: Sequence[nn.Parameter], weight_decay: float = 0.0) -> None:
         self.learning_rate = 1e-3
         self.weight_decay = weight_decay
-        self._state = [
-            (w, torch.zeros_like(w), torch.zeros_like(w), w.new_zeros((), dtype=torch.float32))
-            for w in weights
-        ]
+        # The meta device has no fused kernel, and the plain one counts its steps on the host.
+        self._fused = not weights[0].is_meta
+        self._state = []
+        for weight in weights:
+            steps = torch.zeros(
+                (), dtype=torch.float32, device=weight.device if self._fused else "cpu"
+            )
+            self._state.append((weight, torch.zeros_like(weight), torch.zeros_like(weight), steps))
 
     @torch.no_grad()
     def update(self) -> None:
@@ -32,7 +36,7 @@ class Adam:
             squares,
             [],
             steps,
-            fused=not weights[0].is_meta,
+            fused=self._fused,
             amsgrad=False,
             beta1=0.9,
             beta2=0.999,
