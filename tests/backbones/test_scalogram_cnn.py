@@ -26,3 +26,11 @@ def test_batch_norm_in_training_sees_the_whole_batch_even_without_gradients(monk
     whole = network(images)
     with torch.no_grad():
         torch.testing.assert_close(network(images), whole)
+
+
+@pytest.mark.parametrize("shape", [(32, 64), (7, 11), (1, 9), (5, 1), (1, 1)])
+def test_prediction_pools_exactly_as_training_does(shape):
+    network, images = ScalogramCNN(2).eval(), torch.randn(3, 2, *shape)
+    with torch.no_grad():
+        predicted = network(images)
+    assert torch.equal(predicted, network(images))

@@ -68,3 +68,12 @@ def test_calibration_error_tells_honest_confidence_from_overconfidence():
     correct = rng.random(50_000) < confidence
     assert metrics.calibration_error(confidence, correct) < 0.01
     assert metrics.calibration_error(confidence + 0.2, correct) == pytest.approx(0.2, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_auroc_counts_ties_as_scikit_learn_does_and_skips_untested_classes(seed):
+    rng = np.random.default_rng(seed)
+    true, scores = rng.integers(3, size=40), rng.random((40, 4)).round(1)
+    areas = [reference.roc_auc_score(true == label, scores[:, label]) for label in range(3)]
+    assert metrics.macro_auroc(true, scores, range(4)) == pytest.approx(np.mean(areas))
+    assert np.isnan(metrics.macro_auroc([0] * 40, scores, range(4)))

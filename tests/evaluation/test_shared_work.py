@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 import faultstream as fs
+from faultstream.backbones import ScalogramCNN
 from faultstream.core import training
 from faultstream.preprocessing import Scalogram
 from faultstream.testing.trial import lesson
@@ -93,6 +94,21 @@ def test_a_second_learner_transforms_nothing_again(monkeypatch):
     once = sum(counts)
     together = compare([first, second], (1, 256)).runs[1]
     assert sum(counts) == 2 * once
+    assert together.probabilities == alone.probabilities
+
+
+def test_a_shared_first_stage_is_tested_once_and_later_stages_by_each_run(monkeypatch):
+    counts, forward = [], ScalogramCNN.forward
+
+    def counted(self, inputs):
+        counts.append(len(inputs) * torch.is_inference_mode_enabled())
+        return forward(self, inputs)
+
+    monkeypatch.setattr(ScalogramCNN, "forward", counted)
+    alone = compare([fs.LwF(epochs=1)]).runs[0]
+    once, first_test = sum(counts), len(stages()[0][1][0])
+    together = compare([fs.FineTune(epochs=1), fs.LwF(epochs=1)]).runs[1]
+    assert sum(counts) - once == 2 * once - first_test
     assert together.probabilities == alone.probabilities
 
 

@@ -20,6 +20,7 @@ from faultstream.core.inputs import Backbone, choose_pipeline
 from faultstream.core.losses import membership
 from faultstream.core.neural import NeuralLearner
 from faultstream.core.phase import Phase, Terms
+from faultstream.core.reuse import applied_once
 from faultstream.core.stage import StageData
 from faultstream.core.training import backward
 from faultstream.persistence.state import trainable_in
@@ -152,9 +153,10 @@ class GradientLearner(_NoMemory, NeuralLearner):
         """The pool's rows that form the next memory."""
         if not self.memory_size:
             return np.zeros(0, np.int64)
+        needs_features = self.exemplars != "random"
         return choose_exemplars(
             self.pool.samples.cells,
-            self.pool.features(),
+            self.pool.features() if needs_features else self.pool.cells[:, None],
             n_old=self.pool.n_old,
             memory_size=self.memory_size,
             rule=self.exemplars,
@@ -211,9 +213,7 @@ class GradientLearner(_NoMemory, NeuralLearner):
         phase = self._phase(rows, name, epochs, learning_rate)
         if self.patience and (len(held_out) or self.stage.validation):
             phase.patience, phase.validate = self.patience, self._validator(held_out)
-        # A subclass may have changed any hook, so only the class's own declaration counts.
-        is_plain = "plain_first_stage" in vars(type(self)) and self.plain_first_stage
-        if is_plain and not (self.stage.index or self.online):
+        if self._starts_plainly and not self.stage.index:
             shared = [getattr(self, field.name) for field in fields(GradientLearner)]
             inputs = [shared, self.stage.samples, self.stage.validation, rows]
             train = partial(self.run_phase, phase)
@@ -270,10 +270,19 @@ class GradientLearner(_NoMemory, NeuralLearner):
             quotas(self.memory_size, len(self.cells_))
 
     def features(self, windows: Tensor, **context: np.ndarray) -> Tensor:
-        return self.network_.backbone(self.to_inputs(windows, **context))
+        backbone, inputs = self.network_.backbone, self.to_inputs(windows, **context)
+        # A study's runs that shared a first stage are then tested on the same windows.
+        is_shared = self._starts_plainly and self.n_stages_ == 1
+        return applied_once(backbone, inputs) if is_shared else backbone(inputs)
 
     def infer(self, windows: Tensor, **context: np.ndarray) -> dict[str, Tensor]:
         return {"probabilities": self.probabilities(self.features(windows, **context))}
+
+    @property
+    def _starts_plainly(self) -> bool:
+        """A subclass may have changed any hook, so only the class's own declaration counts."""
+        is_declared = "plain_first_stage" in vars(type(self)) and self.plain_first_stage
+        return is_declared and not self.online
 
     def _as_rows(self, given: Any) -> np.ndarray:
         """What a hook returned, be it a list, a tensor or a mask, as row numbers."""

@@ -16,16 +16,14 @@ from torch.optim import Optimizer
 
 from faultstream._utils.context import Context, take_context
 from faultstream._utils.devices import has_fast_bfloat16
-from faultstream._utils.parts import is_part
 from faultstream.core import training
 from faultstream.core.checks import require_at_least
 from faultstream.core.freezing import start_training
 from faultstream.core.inputs import Backbone, Cached, Function, choose_pipeline
 from faultstream.core.learner import ContinualLearner
 from faultstream.core.phase import Phase
-from faultstream.core.reuse import MEMO
+from faultstream.core.reuse import applied_once
 from faultstream.core.stage import StageData
-from faultstream.persistence.encoding import arguments_of
 from faultstream.persistence.state import copied
 from faultstream.preprocessing.transform import PlainTransform, declared
 from faultstream.replay import Samples
@@ -154,18 +152,8 @@ class NeuralLearner(ContinualLearner):
         """
         transform = declared(self.transform_)
         needed = take_context(context, slice(None), transform.needs)
-
-        def work() -> Tensor:
-            return transform(
-                windows if transform.takes_float64 else windows.float(), **needed
-            ).float()
-
-        # A built-in transform is just its arguments and arrays. In a step, no batch comes twice.
-        is_known = is_part(type(transform)) and not isinstance(transform, PlainTransform)
-        if not (memo := MEMO.get()) or not is_known or torch.is_grad_enabled() or windows.is_cuda:
-            return work()
-        built = [type(transform), arguments_of(transform), transform.state_dict()]
-        return memo.once([built, windows, needed], work)
+        values = windows if transform.takes_float64 else windows.float()
+        return applied_once(transform, values, **needed).float()
 
     def cached_inputs(
         self, windows: Tensor, context: Context | None = None, *, learns: bool = False

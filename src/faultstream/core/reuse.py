@@ -4,6 +4,13 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
+import torch
+from torch import Tensor, nn
+
+from faultstream._utils.parts import is_part
+from faultstream.persistence.encoding import arguments_of
+from faultstream.preprocessing.transform import PlainTransform
+
 Result = TypeVar("Result")
 
 
@@ -16,3 +23,13 @@ class Memo(Protocol):
 
 #: The study's memo, while one of its runs goes on.
 MEMO: ContextVar[Memo | None] = ContextVar("memo", default=None)
+
+
+def applied_once(part: nn.Module, inputs: Tensor, /, **context: Any) -> Tensor:
+    """``part(inputs, **context)``, which a study computes once if the part is built in."""
+    # A user's code may hide its state. In a training step, no batch comes twice.
+    is_known = is_part(type(part)) and not isinstance(part, PlainTransform)
+    if not (memo := MEMO.get()) or not is_known or torch.is_grad_enabled() or inputs.is_cuda:
+        return part(inputs, **context)
+    built = [type(part), arguments_of(part), repr(part), part.state_dict()]
+    return memo.once([built, inputs, context], lambda: part(inputs, **context))

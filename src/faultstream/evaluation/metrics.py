@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
-from sklearn.metrics import roc_auc_score
 
 from faultstream._utils.docstrings import sharing
 
@@ -94,9 +93,9 @@ def macro_auroc(true: ArrayLike, probabilities: ArrayLike, classes: ArrayLike) -
     0.5
     """
     is_of = np.asarray(true, dtype=object) == np.asarray(classes, dtype=object)[:, None]
-    pairs = zip(is_of, np.asarray(probabilities).T, strict=True)
-    areas = [roc_auc_score(own, scores) for own, scores in pairs if own.any() and not own.all()]
-    return float(np.mean(areas)) if areas else np.nan
+    # The area is Mann and Whitney's U over the number of pairs, for all classes in one call.
+    ranks, own = stats.rankdata(np.transpose(probabilities), axis=1), is_of.sum(1)
+    return _mean((ranks * is_of).sum(1) - own * (own + 1) / 2, own * (is_of.shape[1] - own))
 
 
 @_described
