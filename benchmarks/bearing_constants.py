@@ -1,7 +1,7 @@
 """Chooses the constants of docs/bearings.md: python benchmarks/bearing_constants.py PART.
 
 Each part prints its candidates' scores and its choice. It takes the choices of the parts before it
-from the library: limits, alarms, severity, then joining. Only severity reads measured data.
+from the library: limits, alarms, left_out, then joining. Only left_out reads measured data.
 """
 
 import argparse
@@ -32,6 +32,7 @@ from faultstream.strategies.mda.fleet import Fleet
 from faultstream.strategies.mda.signatures import Measured, Signatures
 
 FAINT, CLEAR, STRONG = 0.25, 1, 4  # Strengths are drawn between two of these, on a log scale.
+QUIET = "early <= 0.05"  # The share of lives in which an alarm may come before the fault.
 
 
 def drawn(seed: int) -> RandomMachine:
@@ -119,8 +120,8 @@ def snapshots(seed: int) -> pd.DataFrame:
 def alarms() -> None:
     """The limits of the learner's and the trend's alarms, on 100 lives.
 
-    Rule: the most faulty snapshots in alarm. The orders may flag 0.1% of early windows, since one
-    can be a snapshot, after 6, 12 or 24 were learned; and the trend may alarm early in 5% of lives.
+    Rule: the most faulty snapshots in alarm. Each may alarm early in at most 5% of lives. For the
+    learner a window is a snapshot, and the first 6, 12 or 24 are learned.
     """
     lives = [snapshots(20_000 + number) for number in range(100)]
     rows = []
@@ -132,10 +133,10 @@ def alarms() -> None:
             signatures = Signatures(alarm_spreads=spreads, least_spread=least)
             signatures.learn(Measured(*(each[:learned] for each in seen)), zeros, zeros)
             is_high = signatures.rises(seen, zeros).max(1) > 1
-            flags.append((is_high[learned:LIFE_ONSET].mean(), is_high[LIFE_ONSET:].mean()))
+            flags.append((is_high[learned:LIFE_ONSET].any(), is_high[LIFE_ONSET:].mean()))
         early, late = np.mean(flags, 0)
         rows.append({"spreads": spreads, "least": least, "early": early, "late": late})
-    show(rows, "early <= 0.001", "late")
+    show(rows, QUIET, "late")
 
     rows, names = [], ("_SPREADS", "_LOG_SPREAD", "_EVIDENCE_SPREAD", "_MOST_SPREAD")
     rng, indicators = np.random.default_rng(0), []
@@ -150,7 +151,7 @@ def alarms() -> None:
         in_alarm = pd.DataFrame(rises).T.ge(1).rolling(trend._IN_A_ROW).min().eq(1)
         early, late = in_alarm[:LIFE_ONSET].any().mean(), in_alarm[LIFE_ONSET:].mean(axis=None)
         rows.append(constants | {"early": early, "late": late})
-    show(rows, "early <= 0.05", "late")
+    show(rows, QUIET, "late")
 
 
 SHAPE_BANDS = (16, 64, 256, 1024)
@@ -168,7 +169,7 @@ DESCRIPTIONS = {
 }
 # Each search starts from the middle of these, and not from the library's value.
 CANDIDATES = {
-    "description": [f"spectrum in {Fleet.shape_bands} bands"],  # The choice of ``severity``.
+    "description": [f"spectrum in {Fleet.shape_bands} bands"],  # The choice of ``left_out``.
     "race_limit": (2, 3, 4, 5, 6, 7, 8, 9, 10),
     # Above that. Below it, a faint inner-race fault is taken for an element's, by its sidebands.
     "other_excess": (0, 1, 2),
@@ -188,6 +189,15 @@ def knowing(answer: bool) -> dict:
     return {"knows": lambda _, windows, count: np.full((len(windows.rpm), count), answer)}
 
 
+def ripple_counts(signatures, n_labels, healthy, table=Signatures.table) -> np.ndarray:
+    """In place of ``Signatures.table``: the healthy label shows what its windows showed."""
+    shown = table(signatures, n_labels, None)
+    if healthy is not None:
+        shown[healthy, -1] *= signatures.healthy_odds
+    return shown
+
+
+HEALTHY_RULE = "the healthy label shows no fault"
 # Each rule, and the constants or the methods of Signatures that switch it off.
 RULES = {
     "the densities decide near what was learned": knowing(False),
@@ -197,6 +207,7 @@ RULES = {
     "risen evidence is novel": {"rises": lambda _, windows, labels: 0 * windows.evidence},
     "healthy data is the reference": {"doubt_spreads": np.nan},
     "the healthy label is likelier": {"healthy_odds": 1},
+    HEALTHY_RULE: {"table": ripple_counts},
     "shapes tell labels of one state apart": {"shape_power": 0},
     "only labels that usually show that state": {"usual_share": 0},
 }
@@ -360,24 +371,69 @@ def joining() -> None:
         print(f"{rule}: it saves {cost.mean():.4f}, with a standard error of {cost.sem():.4f}")
 
 
-def severity() -> None:
-    """The bands that describe severity, chosen on each of HIT's rigs for the other.
-
-    Simulated defects differ in strength and resonance alone, and hardly tell the candidates apart.
-    Rule: the fewest bands that reach the best score on ``new-speed``.
-    """
-    scores = {}
-    for rig, bands in itertools.product(unseen.FOLDS["new-speed"], SHAPE_BANDS):
-        (stage,) = fs.load_benchmark("new-speed", fold=rig).stages()
-        train, test, learner = stage.train, stage.test, fs.StreamingMDA()
+def measured_scores(name: str, fold: str, without: str | None) -> Iterator[dict]:
+    """One fold under each candidate, with nothing learned of the machine ``without``."""
+    stages = fs.load_benchmark(name, fold=fold).stages()
+    test = Windows.join(stage.test for stage in stages)
+    learned = [stage.train for stage in stages if stage.name != without]
+    test = test[np.isin(test.y, np.concatenate([each.y for each in learned]))]
+    for bands in SHAPE_BANDS:
+        learner = fs.StreamingMDA()
         with patch.object(Fleet, "for_stage", return_value=Fleet(1, shape_bands=bands)):
-            learner.learn(train.X, train.y, condition=train.condition, context=train.context)
-        scores[rig, bands] = learner.score(test.X, test.y, context=test.context)
-    print(table := pd.Series(scores).unstack(), table.idxmax(axis=1), sep="\n")
+            for each in learned:
+                learner.learn(each.X, each.y, condition=each.condition, context=each.context)
+        truth = test.y[:, None] == learner.classes_
+        for has_rule, table in ((True, Signatures.table), (False, ripple_counts)):
+            with patch.object(Signatures, "table", table):
+                said = learner.predict_proba(test.X, context=test.context)
+            right = truth[range(len(truth)), said.argmax(1)]
+            windows = pd.DataFrame({"Brier": ((said - truth) ** 2).sum(1), "right": 100.0 * right})
+            yield {
+                "bands": bands,
+                HEALTHY_RULE: has_rule,
+                **windows.groupby(test.y).mean().mean(),
+                "calibration error": calibration_error(said.max(1), right),
+            }
+
+
+def left_out() -> None:
+    """The bands that describe severity and the healthy label's rule, for each measured machine.
+
+    Simulated defects differ in strength and resonance alone, and simulated ripple is only assumed.
+    So each machine gets the choice of the other three, and is neither learned nor tested in it.
+    Rule: the least Brier score, with benchmarks weighing alike, and so classes.
+    """
+    names, candidate = ("new-machine", "new-bearing", "new-speed"), ["bands", HEALTHY_RULE]
+    machines = unseen.FOLDS["new-machine"]
+    table = pd.DataFrame(
+        {"benchmark": name, "fold": fold, "tested": tested, "without": without or ""} | row
+        for name in names
+        for fold in unseen.FOLDS[name]
+        for tested in ["cwru" if name == "new-bearing" else fold]
+        for without in [None, *(machines if name == "new-machine" else ())]
+        if without != tested
+        for row in measured_scores(name, fold, without)
+    )
+    whole, scored = table[table["without"] == ""], []
+
+    def choose(rows: pd.DataFrame, title: str) -> tuple:
+        losses = rows.groupby([*candidate, "benchmark"])["Brier"].mean().groupby(candidate).mean()
+        print(f"{title}: {losses.idxmin()}", losses.unstack().round(4), sep="\n")
+        return losses.idxmin()
+
+    for machine in machines:
+        others = pd.concat(
+            [table[table["without"] == machine], whole[whole["benchmark"] != names[0]]]
+        )
+        chosen = choose(others[others["tested"] != machine], f"Without {machine}")
+        scored.append(whole[whole["tested"] == machine].set_index(candidate).loc[[chosen]])
+    choose(whole, "With all four, for the library")
+    folds = pd.concat(scored).reset_index().drop(columns=["tested", "without"])
+    print(folds, folds.groupby("benchmark")[["right", "calibration error"]].mean(), sep="\n")
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (limits, alarms, severity, joining)}
+    parts = {each.__name__: each for each in (limits, alarms, left_out, joining)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for part in parser.parse_args().parts:
