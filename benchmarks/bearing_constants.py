@@ -118,12 +118,12 @@ def snapshots(seed: int) -> pd.DataFrame:
 
 
 def alarms() -> None:
-    """The limits of the learner's and the trend's alarms, on 100 lives.
+    """The limits of the learner's and the trend's alarms, on 300 lives.
 
     Rule: the most faulty snapshots in alarm. Each may alarm early in at most 5% of lives. For the
     learner a window is a snapshot, and the first 6, 12 or 24 are learned.
     """
-    lives = [snapshots(20_000 + number) for number in range(100)]
+    lives = [snapshots(20_000 + number) for number in range(300)]
     rows = []
     for spreads, least in itertools.product((2, 2.5, 3, 3.5, 4, 5, 6), (0.25, 0.5, 0.75, 1, 1.5)):
         flags = []
@@ -189,15 +189,6 @@ def knowing(answer: bool) -> dict:
     return {"knows": lambda _, windows, count: np.full((len(windows.rpm), count), answer)}
 
 
-def ripple_counts(signatures, n_labels, healthy, table=Signatures.table) -> np.ndarray:
-    """In place of ``Signatures.table``: the healthy label shows what its windows showed."""
-    shown = table(signatures, n_labels, None)
-    if healthy is not None:
-        shown[healthy, -1] *= signatures.healthy_odds
-    return shown
-
-
-HEALTHY_RULE = "the healthy label shows no fault"
 # Each rule, and the constants or the methods of Signatures that switch it off.
 RULES = {
     "the densities decide near what was learned": knowing(False),
@@ -207,7 +198,6 @@ RULES = {
     "risen evidence is novel": {"rises": lambda _, windows, labels: 0 * windows.evidence},
     "healthy data is the reference": {"doubt_spreads": np.nan},
     "the healthy label is likelier": {"healthy_odds": 1},
-    HEALTHY_RULE: {"table": ripple_counts},
     "shapes tell labels of one state apart": {"shape_power": 0},
     "only labels that usually show that state": {"usual_share": 0},
 }
@@ -371,6 +361,17 @@ def joining() -> None:
         print(f"{rule}: it saves {cost.mean():.4f}, with a standard error of {cost.sem():.4f}")
 
 
+HEALTHY_RULE = "the healthy label shows no fault"
+
+
+def ripple_counts(signatures, n_labels, healthy, table=Signatures.table) -> np.ndarray:
+    """In place of ``Signatures.table``: the healthy label shows what its windows showed."""
+    shown = table(signatures, n_labels, None)
+    if healthy is not None:
+        shown[healthy, -1] *= signatures.healthy_odds
+    return shown
+
+
 def measured_scores(name: str, fold: str, without: str | None) -> Iterator[dict]:
     """One fold under each candidate, with nothing learned of the machine ``without``."""
     stages = fs.load_benchmark(name, fold=fold).stages()
@@ -429,7 +430,11 @@ def left_out() -> None:
         scored.append(whole[whole["tested"] == machine].set_index(candidate).loc[[chosen]])
     choose(whole, "With all four, for the library")
     folds = pd.concat(scored).reset_index().drop(columns=["tested", "without"])
-    print(folds, folds.groupby("benchmark")[["right", "calibration error"]].mean(), sep="\n")
+    print(
+        folds.to_string(),
+        folds.groupby("benchmark")[["right", "calibration error"]].mean(),
+        sep="\n",
+    )
 
 
 if __name__ == "__main__":
