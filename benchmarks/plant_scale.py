@@ -66,8 +66,10 @@ def plant(label: str, tags: int, rows: int, seed: int = 0) -> fs.Recording:
     return fs.Recording(signal.astype(np.float32), label=label, sample_rate=1, channels=names)
 
 
-def learning(count: int, length: int, window: float | None = None) -> Figures:
-    recordings = [vibration(LABELS[n % 5], length * RATE, 16, n) for n in range(count)]
+def learning(
+    count: int, length: int, window: float | None = None, channels: int = 16, labels: int = 5
+) -> Figures:
+    recordings = [vibration(LABELS[n % labels], length * RATE, channels, n) for n in range(count)]
     return {
         "data (MB)": sum(recording.signal.nbytes for recording in recordings) / 1e6,
         "learn (s)": seconds(partial(fs.learn, recordings, "model", window=window)),
@@ -173,7 +175,10 @@ def bearings(size: int) -> Figures:
 
 # By name: what is measured, and the work.
 ROWS: dict[str, dict[str, Callable[[], Figures]]] = {
-    "learn": {"50 recordings of 1 s, 16 channels": partial(learning, 50, 1)},
+    "learn": {
+        "50 recordings of 1 s, 16 channels": partial(learning, 50, 1),
+        "50 healthy recordings of 16 s, 1 channel": partial(learning, 50, 16, channels=1, labels=1),
+    },
     "long-windows": {"Windows of 1 s, from 10 recordings of 13 s": partial(learning, 10, 13, 1.0)},
     "tags": {f"{tags} tags": partial(wide_plant, tags) for tags in (200, 2000)},
     "one-row": {"One row of 500 tags into Monitor": one_row},

@@ -7,6 +7,7 @@ from faultstream.density.tuning import Tuning
 STRAY = -1
 # Spreads and centres are measured on samples of these sizes, for speed.
 _PAIRS, _CANDIDATES = 256, 24
+BLOCK_VALUES = 2**20  # Scored at once. The features of one cell can be half the size of its data.
 _QUARTILE_OF_GAPS = 0.4506  # Derived: of |a - b|, for two standard normal samples.
 
 
@@ -21,13 +22,12 @@ def find_modes(features: np.ndarray, tuning: Tuning, has_onset: bool = False) ->
     fewest, found, reach = float(tuning.few_windows), 0, tuning.reach * features.shape[1] ** 0.5
     while found < tuning.most_modes and len(rest := np.flatnonzero(distances > reach)) >= fewest:
         own = _from_densest(features[rest], reach, tuning)
-        members = features[rest[own <= reach]]
+        members = rest[own <= reach]
         if len(members) < fewest:
             break
         if not found:
-            fewest = max(
-                fewest, tuning.fewest_independent * len(members) / count_independent(members)
-            )
+            overlap = len(members) / count_independent(features[members])
+            fewest = max(fewest, tuning.fewest_independent * overlap)
         nearest[rest[own < distances[rest]]] = found
         distances[rest] = np.minimum(distances[rest], own)
         found += 1
@@ -39,7 +39,8 @@ def find_modes(features: np.ndarray, tuning: Tuning, has_onset: bool = False) ->
 
 def count_independent(features: np.ndarray) -> float:
     """How many independent windows these are worth, by a typical feature. They may overlap."""
-    return max(1.0, len(features) * float(np.median(_freshness(features.mean(1)[None]))))
+    means = features[:, 0] if features.shape[1] == 1 else features.mean(1)
+    return max(1.0, len(features) * float(np.median(_freshness(means[None]))))
 
 
 def count_visits(features: np.ndarray, tuning: Tuning) -> np.ndarray:
@@ -54,8 +55,8 @@ def count_visits(features: np.ndarray, tuning: Tuning) -> np.ndarray:
 
 def _freshness(series: np.ndarray) -> np.ndarray:
     """Von Neumann's ratio along axis 1: 1 for independent samples, near 0 for a slow wander."""
-    steps, variances = np.square(np.diff(series, axis=1)), series.var((0, 1))
-    ratios = steps.mean((0, 1)) / (2 * variances + 1e-30) if steps.size else 1
+    variances, steps = series.var((0, 1)), np.diff(series, axis=1)
+    ratios = np.square(steps, out=steps).mean((0, 1)) / (2 * variances + 1e-30) if steps.size else 1
     return np.where(variances > 0, np.clip(ratios, 1e-6, 1), 1)
 
 
@@ -67,10 +68,15 @@ def _from_densest(features: np.ndarray, reach: float, tuning: Tuning) -> np.ndar
     thirds = np.quantile(gaps, 1 / 3, axis=1)
     close = gaps[thirds.argmin()] <= max(reach, thirds.min())
     centre = np.median(candidates[close], axis=0) * spreads
-    scores = np.maximum(features.max(1) - centre, centre - features.min(1)) / spreads
     # Among the many skewed values of a spectrum, a few are always far out.
     place = -1 - (features.shape[1] == 1) * (features.shape[2] // tuning.features_per_outlier)
-    return np.partition(scores, place, axis=1)[:, place]
+
+    def farthest(block: np.ndarray) -> np.ndarray:
+        scores = np.maximum(block.max(1) - centre, centre - block.min(1)) / spreads
+        return np.partition(scores, place, axis=1)[:, place].copy()
+
+    blocks = np.array_split(features, 1 + features.size // BLOCK_VALUES)
+    return np.concatenate([farthest(block) for block in blocks])
 
 
 def _spreads(features: np.ndarray, tuning: Tuning) -> np.ndarray:
