@@ -123,6 +123,25 @@ def other_sensors(seeds: list[int]) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby(["sensor", "learner"]).mean().reset_index()
 
 
+def other_recordings(seeds: list[int]) -> pd.DataFrame:
+    """MFPT's six recordings at 270 lb, which had no part in any choice: three sound, three not."""
+    recordings = [each for each in mfpt.load() if each.condition == "270lb"]
+    if len(recordings) < 6:
+        raise FileNotFoundError("add MFPT's baseline_N.mat and OuterRaceFault_N.mat to its folder")
+    print(to_markdown(verdicts({"MFPT": recordings}).astype(str)))
+    learned, rows = fs.load_benchmark("new-machine", fold="mfpt").train, []
+    for own in (0, 1):  # The first recording is a sound one.
+        train, test = [*learned, *[("own", recordings[:1])] * own], recordings[own:]
+        dealt = [test[n :: len(train)] for n in range(len(train))]
+        scenario = TransferScenario(name="mfpt", train=train, test=dealt)
+        rows += [
+            {"own healthy data": bool(own)} | row
+            for seed in seeds
+            for row in contest(scenario, seed)
+        ]
+    return pd.DataFrame(rows).groupby(["own healthy data", "learner"]).mean().reset_index()
+
+
 def simulated_life(machine: RandomMachine) -> list[fs.Recording]:
     """Hourly snapshots: running in, drift, and swings of load; then an outer-race fault grows."""
     rng = np.random.default_rng(machine.seed)
@@ -209,7 +228,7 @@ def speed(seeds: list[int]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    functions = accuracy, simulated, inspection, other_sensors, lives, speed
+    functions = accuracy, simulated, inspection, other_sensors, other_recordings, lives, speed
     parts = {each.__name__: each for each in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)

@@ -122,6 +122,13 @@ def test_a_machines_own_healthy_ripple_is_its_reference(model):
     assert set(learner.predict(faulty.X, context=faulty.context)) == {0}
 
 
+def test_the_healthy_label_is_known_in_any_spelling_as_it_is_from_files():
+    machine = RandomMachine.draw(1, sample_rate=8_192)
+    windows = windows_of([machine.record("outer"), machine.record("normal")])
+    learner = fs.StreamingMDA().learn(windows.X, ["pit", "No_Fault"], context=windows.context)
+    assert learner.labels_[learner.fleet_.healthy] == "No_Fault"
+
+
 def test_an_explanation_names_the_orders(model):
     test = windows_of([record(UNSEEN, "inner", unit=1)])
     why = model.learner.explain(test.X, against="K", context=test.context)

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 Label = int | str
-HEALTHY_NAMES = {"normal", "healthy", "ok", "good", "baseline", "nominal", "no fault", "0"}
 
 
 def as_labels(values: Any, count: int, name: str) -> list[Label]:

@@ -60,14 +60,14 @@ class Tuning:
     #: A mode reaches this many spreads from its centre, times the root of a window's frames.
     reach: float = 8.0
 
-    # Tuned on TEP's training runs and the simulated plant, each among 1900 simulated healthy tags.
+    # Chosen by benchmarks/wide_constants.py, on training runs among 1920 simulated healthy tags.
     #: With only clear differences kept, the number of features no longer sets the temperature.
-    low_rank_temperature: float = 2.0
+    low_rank_temperature: float = 1.0
     #: A mode's mean squared score on the marked features must pass this before they count for it.
-    chance_on_marked: float = 4.0
+    chance_on_marked: float = 2.0
     #: Few windows understate their errors, as the scores of ordinary features show. At this many
     #: visits that may be by a factor of 2; the rest is a fault that moves many sensors.
-    few_visits: float = 100.0
+    few_visits: float = 30.0
     #: ``power``, where one sensor's fault must show among hundreds.
     wide_power: float = 10.0
 

@@ -12,7 +12,6 @@ import numpy as np
 
 from faultstream._utils.context import Context, join_contexts, take_context
 from faultstream._utils.hold_out import held_out_count
-from faultstream._utils.labels import HEALTHY_NAMES
 from faultstream.core.checks import check_window_size
 from faultstream.core.joined import JoinedWindows
 from faultstream.core.learner import ContinualLearner
@@ -22,7 +21,7 @@ from faultstream.data.windows import sliding_windows, window_context
 from faultstream.deployment.alarms import are_suspect
 from faultstream.deployment.layout import Layout
 from faultstream.deployment.model import Model
-from faultstream.io.names import fold
+from faultstream.io.names import named_healthy
 from faultstream.machinery.inspection import recording_has_orders
 
 # Set by hand, to bound the work. Windows overlap only until there are this many, or they hold
@@ -163,8 +162,7 @@ def _healthy_label(model: Model, labels: list[Any], given: Label | None) -> Labe
     labels = list(dict.fromkeys(labels))
     if given is None and model.healthy is not None:
         return model.healthy
-    names = HEALTHY_NAMES if given is None else {fold(given)}
-    found = [label for label in labels if fold(label) in names]
+    found = named_healthy(labels, given)
     if given is not None and not found:
         raise ValueError(f"healthy is {given!r}, which is not among the labels {labels}")
     return found[0] if len(found) == 1 else None

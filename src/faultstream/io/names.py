@@ -20,6 +20,7 @@ SECONDS_PER_UNIT = {
 }
 
 _MOST_LISTED = 100
+_HEALTHY_NAMES = {"normal", "healthy", "ok", "good", "baseline", "nominal", "no fault", "0"}
 
 _TIME = {"time", "timestamp", "datetime", "date", "elapsed", "epoch", "zeit", "zeitstempel"}
 _TIME |= {"datum", "uhrzeit", "temps", "tiempo", "tempo", "时间"}
@@ -42,6 +43,12 @@ def fold(name: object) -> str:
     """A name without the differences of case, spacing and Unicode form that people overlook."""
     text = unicodedata.normalize("NFKC", str(name)).casefold()
     return " ".join(text.replace("_", " ").split())
+
+
+def named_healthy(labels: Sequence[Any], stated: object = None) -> list[Any]:
+    """The labels that spell the ``stated`` healthy one, or else a usual name for it."""
+    names = _HEALTHY_NAMES if stated is None else {fold(stated)}
+    return [label for label in labels if fold(label) in names]
 
 
 def abridged(names: Sequence[Any]) -> list[Any]:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Tuned on simulated lives, by benchmarks/bearing_constants.py. An indicator is high this many
 # spreads above the median of the healthy snapshots before it. A least spread keeps a trifling rise
 # quiet, and the most, a multiple of the least, keeps a slow one from hiding for ever.
-_SPREADS, _LOG_SPREAD, _EVIDENCE_SPREAD, _MOST_SPREAD = 4, 0.05, 0.5, 4
+_SPREADS, _LOG_SPREAD, _EVIDENCE_SPREAD, _MOST_SPREAD = 4, 0.05, 0.25, 4
 # The rest were set by hand. An alarm is this many high snapshots in a row.
 _IN_A_ROW, FEWEST_BEFORE = 3, 5
 _DOUBT = 3  # Few snapshots understate a spread: from this many, it is doubled.

@@ -10,11 +10,12 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool1d, normalize
 
 from faultstream._utils.context import Context, take_context
-from faultstream._utils.labels import HEALTHY_NAMES, Label, spelling
+from faultstream._utils.labels import Label, spelling
 from faultstream._utils.parts import storable
 from faultstream.core.learner import REVIEW_BELOW, batch_size
 from faultstream.core.stage import StageData
 from faultstream.data.bearing import FAULTS
+from faultstream.io.names import named_healthy
 from faultstream.machinery import CombSearch, Demodulator, FaultEvidence
 from faultstream.machinery.orders import (
     FEWEST_POINTS,
@@ -64,7 +65,7 @@ class Fleet:
     n_frames : int
         The most frames of a window. Set by hand, to cover a second at up to 65 kHz.
     shape_bands : int
-        Values of each channel's spectral shape. Chosen on each of HIT's rigs for the other.
+        Values of each channel's spectral shape. Chosen with each measured machine left out.
     far : float
         The densities decide up to a novelty of 1, and the signatures from this on. Chosen on
         simulated machines.
@@ -79,9 +80,9 @@ class Fleet:
     channels: int
     frame: int = 2048
     n_frames: int = 32
-    shape_bands: int = 256
-    far: float = 1.1
-    partial_trust: float = 0.75
+    shape_bands: int = 1024
+    far: float = 1.25
+    partial_trust: float = 0.5
     rates: list[float] = field(default_factory=list)
     healthy: int | None = None
     demodulator: Demodulator = field(default_factory=Demodulator)
@@ -113,12 +114,12 @@ class Fleet:
             ]
             measured = Measured(*map(np.concatenate, zip(*parts, strict=True)))
             self.signatures.learn(measured, samples.labels[rows], samples.cells[rows])
-        names = HEALTHY_NAMES if healthy is None else {spelling(healthy)}
+        named = named_healthy(labels, healthy)
         for number, label in enumerate(labels):
             is_quiet = self.signatures.is_quiet(number)
             is_lone = self.healthy is None and (samples.labels == number).all()
             # Label encoders give 0 to whichever class sorts first, so that name needs evidence.
-            is_named = spelling(label) in names and (is_quiet or spelling(label) != "0")
+            is_named = label in named and (is_quiet or spelling(label) != "0")
             if is_named or (is_lone and is_quiet):
                 self.healthy = number
 

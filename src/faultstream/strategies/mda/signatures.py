@@ -80,13 +80,13 @@ class Signatures:
     tie_limits: tuple[float, ...] = (6.0, 6.0, 6.0, 6.0)
     clear_limits: tuple[float, ...] = tuple(FAULT_LIMITS.values())
     doubt_spreads: float = 3.0
-    alarm_spreads: float = 3.5
+    alarm_spreads: float = 4.0
     least_spread: float = 0.75
     speed_span: float = 0.12
-    priors: tuple[float, ...] = (0.001, 0.001, 0.001, 0.001, 0.01)
+    priors: tuple[float, ...] = (1e-4, 1e-4, 1e-4, 1e-4, 1e-3)
     healthy_odds: float = 4.0
     usual_share: float = 0.1
-    shape_power: float = 16.0
+    shape_power: float = 8.0
 
     def learn(self, windows: Measured, labels: np.ndarray, cells: np.ndarray) -> None:
         """Add each window to its signature."""
@@ -134,7 +134,7 @@ class Signatures:
         """``(labels, states)``: how often each label shows each state. Signatures weigh alike.
 
         The healthy label shows no fault, whatever its ripple. With any one of the four measured
-        machines left out, the other three are better calibrated so.
+        machines left out, the other three choose that rule.
         """
         counts = np.tile(self.priors, (n_labels, 1))
         for each in self.known:
