@@ -149,7 +149,9 @@ def alarms() -> None:
         with patch.multiple(trend, **(constants := dict(zip(names, values, strict=True)))):
             rises = [trend._rises(*each).max(1) for each in indicators]
         in_alarm = pd.DataFrame(rises).T.ge(1).rolling(trend._IN_A_ROW).min().eq(1)
-        early, late = in_alarm[:LIFE_ONSET].any().mean(), in_alarm[LIFE_ONSET:].mean(axis=None)
+        # The onset is the first snapshot of an alarm's run, so that must not precede the fault.
+        due = LIFE_ONSET + trend._IN_A_ROW - 1
+        early, late = in_alarm[:due].any().mean(), in_alarm[due:].mean(axis=None)
         rows.append(constants | {"early": early, "late": late})
     show(rows, QUIET, "late")
 
