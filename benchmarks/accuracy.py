@@ -10,9 +10,11 @@ import warnings
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy.signal import welch
 from scipy.stats import gmean
 from sklearn.ensemble import ExtraTreesClassifier
@@ -52,7 +54,16 @@ VARIANTS = {
 def from_aeon(train: Windows, X: np.ndarray, seed: int, *, kind: str) -> np.ndarray:
     warnings.filterwarnings("ignore", ".*very little variation")  # constant sensors
     classifier = pkgutil.resolve_name(f"aeon.classification.{kind}Classifier")
-    return classifier(random_state=seed).fit(train.X, train.y).predict(X)
+    hydra = pkgutil.resolve_name(
+        "aeon.transformations.collection.convolution_based:HydraTransformer"
+    )
+
+    def in_parts(self, X, y=None, whole=hydra._transform):
+        """The same features. All at once, those of vibration windows need over 24 GB."""
+        return torch.cat([whole(self, part) for part in np.array_split(X, 1 + X.size // 2**14)])
+
+    with patch.object(hydra, "_transform", in_parts):
+        return classifier(random_state=seed).fit(train.X, train.y).predict(X)
 
 
 def extra_trees(train: Windows, X: np.ndarray, seed: int, *, detailed: bool) -> np.ndarray:
