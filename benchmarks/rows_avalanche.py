@@ -1,9 +1,11 @@
 """Whole streams with evaluation, beside Avalanche, on the simulated drivetrain.
 
-Both sides get the same scalograms, network, optimiser, epochs, batch size and memory. iCaRL
-learns new classes, which Avalanche's requires; the others learn new speeds. Each method runs alone.
-The five that share a stream also run as one study, beside the sum of Avalanche's five runs. A row
-has the times of the seed with the median ratio, and the final accuracy over all seeds.
+Both sides get the same scalograms, network, optimiser, epochs, batch size and memory. After each
+stage both are tested on every stage's windows, as an accuracy matrix needs. iCaRL learns new
+classes, which Avalanche's requires; the others learn new speeds. Each method runs alone on a
+quarter of the benchmark. The five that share a stream also run as one study, on that quarter and on
+the whole, beside the sum of Avalanche's five runs. A row has the times of the seed with the median
+ratio, and the final accuracy over all seeds.
 
 Run as a script, it compares the accuracy alone, over more seeds.
 """
@@ -34,6 +36,8 @@ from faultstream.preprocessing import Scalogram
 
 EPOCHS, BATCH, MEMORY, SEEDS = 10, 32, 140, (0, 1, 2)
 CLASSES_PER_STAGE = {0: 3, 1: 2, 2: 2}
+#: The benchmark's own proportions, at about a quarter of its size.
+QUARTER = {"first_shots": 48, "shots": 12, "test_windows": 24}
 DEVICE = resolve_device("auto")
 #: Avalanche's EWC squares the gradients of unshuffled batches. Most hold one class here, so their
 #: windows agree, and our importances are only this many times its own (3.0 to 4.4 over six seeds).
@@ -62,9 +66,7 @@ STUDY = [name for name in METHODS if name != "ICaRL"]
 class Stream:
     """Scalograms with their class and stage numbers: ``train`` and ``test`` are such triples."""
 
-    def __init__(self, seed: int, *, new_classes: bool) -> None:
-        # The benchmark's own proportions, at about a quarter of its size.
-        sizes = {"first_shots": 48, "shots": 12, "test_windows": 24}
+    def __init__(self, seed: int, *, new_classes: bool, sizes: dict = QUARTER) -> None:
         stages = fs.load_benchmark("drivetrain", **sizes).stages(seed)
         scalogram = Scalogram().fit(torch.from_numpy(stages[0].train.X))
         self.new_classes = new_classes
@@ -109,11 +111,10 @@ def make_learner(name: str, stream: Stream, precision: str) -> fs.ContinualLearn
 
 
 def with_faultstream(name: str, stream: Stream, seed: int, precision: str) -> float:
-    learner, tests = make_learner(name, stream, precision).set_params(random_state=seed), []
-    for (X, y, condition), test in stream.stages():
-        learner.learn(X, y, condition=condition)
-        tests.append(test[:2])
-        accuracy = learner.score(*map(np.concatenate, zip(*tests, strict=True)))
+    learner = make_learner(name, stream, precision).set_params(random_state=seed)
+    images, labels, _ = stream.test
+    for (X, y, condition), _ in stream.stages():
+        accuracy = learner.learn(X, y, condition=condition).score(images.flatten(2), labels)
     return 100 * accuracy
 
 
@@ -153,11 +154,11 @@ def with_avalanche(name: str, stream: Stream, seed: int) -> float:
         device=DEVICE,
         evaluator=EvaluationPlugin(accuracy_metrics(stream=True), loggers=[]),
     )
-    for stage, experience in enumerate(benchmark.train_stream):
+    for experience in benchmark.train_stream:
         strategy.optimizer.state.clear()  # ours starts Adam afresh in each stage
         with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(record=True):
             strategy.train(experience, pin_memory=False)
-            (accuracy,) = strategy.eval(test_sets[: stage + 1], pin_memory=False).values()
+            (accuracy,) = strategy.eval(test_sets, pin_memory=False).values()
     return 100 * accuracy
 
 
@@ -183,6 +184,9 @@ def rows(data: Path | None) -> Iterator[Row]:
                 (name, p): partial(with_faultstream, name, stream, seed, p) for p in precisions
             }
             sides[name, "peer"] = partial(with_avalanche, name, stream, seed)
+        whole = Stream(seed, new_classes=False, sizes={})
+        sides["whole study"] = partial(as_study, whole, seed)
+        sides |= {(name, "whole"): partial(with_avalanche, name, whole, seed) for name in STUDY}
         if not races:  # The first run of each side loads its code.
             sides["FineTune", "float32"](), sides["FineTune", "peer"]()
         races.append(race(sides, rounds=1, warm_up=False))
@@ -199,6 +203,7 @@ def rows(data: Path | None) -> Iterator[Row]:
     for name, precision in product(METHODS, precisions):
         yield row(f"{name} stream, {precision}", (name, precision), [(name, "peer")])
     yield row("Five methods as one study, float32", "study", [(name, "peer") for name in STUDY])
+    yield row("The same on the whole benchmark", "whole study", [(name, "whole") for name in STUDY])
 
 
 def compare_accuracy(seeds: range) -> None:
