@@ -147,11 +147,8 @@ def alarms() -> None:
         indicators.append((levels, life[list(FAULTS)].to_numpy() * (1, np.nan)[number % 2]))
     for values in itertools.product((2.5, 3, 4), (0.025, 0.05, 0.1), (0.25, 0.5, 1), (2, 4, 8)):
         with patch.multiple(trend, **(constants := dict(zip(names, values, strict=True)))):
-            rises = [trend._rises(*each).max(1) for each in indicators]
-        in_alarm = pd.DataFrame(rises).T.ge(1).rolling(trend._IN_A_ROW).min().eq(1)
-        # The onset is the first snapshot of an alarm's run, so that must not precede the fault.
-        due = LIFE_ONSET + trend._IN_A_ROW - 1
-        early, late = in_alarm[:due].any().mean(), in_alarm[due:].mean(axis=None)
+            in_alarm = np.array([trend._lasting(trend._rises(*each)).any(1) for each in indicators])
+        early, late = in_alarm[:, :LIFE_ONSET].any(1).mean(), in_alarm[:, LIFE_ONSET:].mean()
         rows.append(constants | {"early": early, "late": late})
     show(rows, QUIET, "late")
 

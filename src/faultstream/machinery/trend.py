@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # spreads above the median of the healthy snapshots before it. A least spread keeps a trifling rise
 # quiet, and the most, a multiple of the least, keeps a slow one from hiding for ever.
 _SPREADS, _LOG_SPREAD, _EVIDENCE_SPREAD, _MOST_SPREAD = 4, 0.05, 0.25, 4
-# The rest were set by hand. An alarm is this many high snapshots in a row.
+# The rest were set by hand. An alarm is one indicator high in this many snapshots in a row.
 _IN_A_ROW, FEWEST_BEFORE = 3, 5
 _DOUBT = 3  # Few snapshots understate a spread: from this many, it is doubled.
 _BLOCKS = 15  # Kurtosis is the median of these, since one stray knock would rule the whole.
@@ -62,16 +62,13 @@ class Trend:
         levels = np.hstack([np.stack(table[name].tolist()) for name in _LEVELS])
         evidence = table[list(FAULTS)].to_numpy()
         rises = _rises(np.log(levels.clip(min=1e-30)), evidence)
-        has_risen, damage = rises[:, -len(FAULTS) :] >= 1, rises.max(1)
-
-        is_high = pd.Series(damage >= 1)
-        run_lengths = is_high.groupby((~is_high).cumsum()).transform("sum")
-        alarm = is_high & (run_lengths >= _IN_A_ROW)
+        lasts, damage = _lasting(rises), rises.max(1)
+        has_risen, alarm = lasts[:, -len(FAULTS) :], lasts.any(1)
         hours = (table["timestamp"] - table["timestamp"][0]) / pd.Timedelta(hours=1)
         table.insert(2, "hours", hours)
         table[list(_LEVELS)] = table[list(_LEVELS)].map(np.max)
         strongest = np.where(has_risen, evidence, -np.inf).argmax(1)
-        fault = np.where(alarm & has_risen.any(1), np.take(FAULTS, strongest), "")
+        fault = np.where(has_risen.any(1), np.take(FAULTS, strongest), "")
         return cls(table.assign(damage=damage, alarm=alarm, fault=fault))
 
     @property
@@ -160,6 +157,16 @@ def _rises(log_levels: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         spread = spread.clip(least, _MOST_SPREAD * least) * (1 + _DOUBT / len(healthy))
         rises[now] = (values[now] - centre) / spread / _SPREADS
     return np.nan_to_num(rises)
+
+
+def _lasting(rises: np.ndarray) -> np.ndarray:
+    """Where each indicator is in a run of high snapshots.
+
+    Runs are counted by indicator, or a stray rise of one would date and name another's alarm.
+    """
+    from scipy.ndimage import binary_opening
+
+    return np.asarray(binary_opening(rises >= 1, np.ones((_IN_A_ROW, 1))))
 
 
 def _median(values: np.ndarray) -> np.ndarray:
