@@ -145,9 +145,10 @@ def alarms() -> None:
         gains = rng.normal(rng.uniform(0, 0.02) * life.index, rng.uniform(0, 0.08))
         levels = np.log(life[list(trend._LEVELS)].to_numpy(float)) + np.outer(gains, [1, 1, 0])
         indicators.append((levels, life[list(FAULTS)].to_numpy() * (1, np.nan)[number % 2]))
-    for values in itertools.product((2.5, 3, 4), (0.025, 0.05, 0.1), (0.25, 0.5, 1), (2, 4, 8)):
+    # With an evidence spread under 0.5, the 1 or so that noise gives can count as a rise.
+    for values in itertools.product((2.5, 3, 4), (0.025, 0.05, 0.1), (0.5, 1), (2, 4, 8)):
         with patch.multiple(trend, **(constants := dict(zip(names, values, strict=True)))):
-            in_alarm = np.array([trend._lasting(trend._rises(*each)).any(1) for each in indicators])
+            in_alarm = np.array([trend._in_alarm(trend._rises(*each)) for each in indicators])
         early, late = in_alarm[:, :LIFE_ONSET].any(1).mean(), in_alarm[:, LIFE_ONSET:].mean()
         rows.append(constants | {"early": early, "late": late})
     show(rows, QUIET, "late")

@@ -9,6 +9,7 @@ from faultstream.cli import main
 from faultstream.data.bearing import FAULTS
 from faultstream.datasets import cwru, hit, ims, mfpt
 from faultstream.datasets.machines import RandomMachine
+from faultstream.machinery.trend import _in_alarm
 
 MACHINE = replace(RandomMachine.draw(seed=3, sample_rate=12_000), skid=1)
 TURNS = np.arange(24_000) / 12_000 * 25
@@ -160,3 +161,8 @@ def test_the_commands_inspect_a_file_and_follow_a_folder(tmp_path, capsys):
     assert main(["inspect", str(first), *facts, "--unit", "g", "--plot", str(picture)]) == 0
     assert "mm/s RMS" in capsys.readouterr().out
     assert picture.read_bytes().startswith(b"\x89PNG")
+
+
+def test_rises_of_different_indicators_do_not_join_into_one_alarm():
+    rises = np.array([[2, 0, 0, 0, 0, 2, 2], [0, 2, 2, 2, 0, 0, 0]]).T
+    assert _in_alarm(rises).nonzero()[0].tolist() == [1, 2, 3]

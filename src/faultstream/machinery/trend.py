@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Tuned on simulated lives, by benchmarks/bearing_constants.py. An indicator is high this many
 # spreads above the median of the healthy snapshots before it. A least spread keeps a trifling rise
 # quiet, and the most, a multiple of the least, keeps a slow one from hiding for ever.
-_SPREADS, _LOG_SPREAD, _EVIDENCE_SPREAD, _MOST_SPREAD = 4, 0.05, 0.25, 4
+_SPREADS, _LOG_SPREAD, _EVIDENCE_SPREAD, _MOST_SPREAD = 4, 0.05, 0.5, 4
 # The rest were set by hand. An alarm is one indicator high in this many snapshots in a row.
 _IN_A_ROW, FEWEST_BEFORE = 3, 5
 _DOUBT = 3  # Few snapshots understate a spread: from this many, it is doubled.
@@ -62,13 +62,12 @@ class Trend:
         levels = np.hstack([np.stack(table[name].tolist()) for name in _LEVELS])
         evidence = table[list(FAULTS)].to_numpy()
         rises = _rises(np.log(levels.clip(min=1e-30)), evidence)
-        lasts, damage = _lasting(rises), rises.max(1)
-        has_risen, alarm = lasts[:, -len(FAULTS) :], lasts.any(1)
+        has_risen, damage, alarm = rises[:, -len(FAULTS) :] >= 1, rises.max(1), _in_alarm(rises)
         hours = (table["timestamp"] - table["timestamp"][0]) / pd.Timedelta(hours=1)
         table.insert(2, "hours", hours)
         table[list(_LEVELS)] = table[list(_LEVELS)].map(np.max)
         strongest = np.where(has_risen, evidence, -np.inf).argmax(1)
-        fault = np.where(has_risen.any(1), np.take(FAULTS, strongest), "")
+        fault = np.where(alarm & has_risen.any(1), np.take(FAULTS, strongest), "")
         return cls(table.assign(damage=damage, alarm=alarm, fault=fault))
 
     @property
@@ -159,14 +158,14 @@ def _rises(log_levels: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     return np.nan_to_num(rises)
 
 
-def _lasting(rises: np.ndarray) -> np.ndarray:
-    """Where each indicator is in a run of high snapshots.
+def _in_alarm(rises: np.ndarray) -> np.ndarray:
+    """Which snapshots are in a run of high ones.
 
-    Runs are counted by indicator, or a stray rise of one would date and name another's alarm.
+    Runs are counted by indicator, or a stray rise of one would date another's alarm.
     """
     from scipy.ndimage import binary_opening
 
-    return np.asarray(binary_opening(rises >= 1, np.ones((_IN_A_ROW, 1))))
+    return np.asarray(binary_opening(rises >= 1, np.ones((_IN_A_ROW, 1))).any(1))
 
 
 def _median(values: np.ndarray) -> np.ndarray:
