@@ -21,7 +21,7 @@ def rows(data: Path | None) -> Iterator[Row]:
         "together": lambda: outcomes(learners),
         "apart": lambda: [outcomes([learner])[0] for learner in learners],
     }
-    seconds, answers = race(sides, rounds=1, warm_up=False)
+    seconds, answers = race(sides, rounds=3, warm_up=False)
     same = answers["together"] == answers["apart"] and not any(run[0] for run in answers["apart"])
     check = require(same, "the same losses and confusion matrices")
     yield Row("Five baselines as one study", "Five calls", *seconds.values(), check)

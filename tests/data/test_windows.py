@@ -1,8 +1,12 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import faultstream as fs
+from faultstream.data.drawing import draw_windows
 from faultstream.data.windows import sliding_windows
 
 
@@ -27,3 +31,14 @@ def test_windows_do_not_overlap_by_default():
 def test_bad_sizes_are_refused(window, stride, message):
     with pytest.raises(ValueError, match=message):
         sliding_windows(np.zeros((1, 5)), window, stride)
+
+
+def test_drawing_from_a_run_up_reads_the_speed_of_the_drawn_windows_only():
+    ramp = np.arange(1, 50_001, dtype=float)
+    run_up = fs.Recording(ramp, sample_rate=1000, rpm=ramp)
+    tracemalloc.start()
+    X, context = draw_windows([run_up], 2000, 1, 5, np.random.default_rng(0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(context["rpm"], X[:, 0])
+    assert peak < 10 * ramp.nbytes

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from faultstream._utils.context import Context, join_contexts, take_context
+from faultstream._utils.context import Context, join_contexts
 from faultstream.data.recording import Recording
 from faultstream.data.windows import sliding_windows, window_context
 
@@ -34,7 +34,7 @@ def draw_windows(
     drawn, contexts = [], []
     for recording, view, index, edge in zip(recordings, views, of_each, edges, strict=False):
         drawn.append(view[index - edge])
-        contexts.append(take_context(window_context(recording, window, stride), index - edge))
+        contexts.append(window_context(recording, window, stride, index - edge))
     return np.ascontiguousarray(np.concatenate(drawn)), join_contexts(
         contexts, list(map(len, drawn))
     )

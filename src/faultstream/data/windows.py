@@ -55,15 +55,18 @@ def sliding_windows(signal: np.ndarray, window: int, stride: int | None = None) 
     return sliding_window_view(signal, window, axis=1)[:, ::stride].swapaxes(0, 1)
 
 
-def window_context(recording: Recording, window: int, stride: int | None = None) -> Context:
-    """The context of each of the recording's ``sliding_windows``."""
-    rpm = recording.rpm
+def window_context(
+    recording: Recording,
+    window: int,
+    stride: int | None = None,
+    rows: np.ndarray | slice = slice(None),
+) -> Context:
+    """The context of each of the recording's ``sliding_windows``, or of some ``rows`` of them."""
+    rpm, count = recording.rpm, len(sliding_windows(recording.signal, window, stride)[rows, :0])
     if np.ndim(rpm):
-        rpm = sliding_windows(rpm[None], window, stride)[:, 0]
+        rpm = sliding_windows(rpm[None], window, stride)[rows, 0]
     known = {"sample_rate": recording.sample_rate, "rpm": rpm, "bearing": recording.bearing}
-    return as_context(
-        known | {"recording": 0}, len(sliding_windows(recording.signal, window, stride))
-    )
+    return as_context(known | {"recording": 0}, count)
 
 
 def check_count(value: object, argument: str) -> None:
