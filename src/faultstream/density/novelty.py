@@ -136,8 +136,8 @@ class KnownCells:
     def _cross_validate(
         self, label: int, before: Statistics, stretches: list[_Stretch], borrowed: Tensor
     ) -> None:
-        region, distances = self.regions[label], defaultdict(list)
-        tuning = self.statistics.tuning
+        region, tuning = self.regions[label], self.statistics.tuning
+        distances: dict[int, list[Tensor]] = defaultdict(list)
         places = (self.statistics.classes == label).cumsum() - 1
         for fold in range(tuning.folds):
             trial, held_out = deepcopy(before), []
