@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from faultstream._utils.text import fold
+
 Label = int | str
+_HEALTHY_NAMES = {"normal", "healthy", "ok", "good", "baseline", "nominal", "no fault", "0"}
 
 
 def as_labels(values: Any, count: int, name: str) -> list[Label]:
@@ -37,6 +40,12 @@ def _plain(values: Any) -> Any:
 def spelling(label: object) -> str:
     """What is left of a label without its type, letter case and outer spaces."""
     return str(label).strip().casefold()
+
+
+def named_healthy(labels: Sequence[Any], stated: object = None) -> list[Any]:
+    """The labels that spell the ``stated`` healthy one, or else a usual name for it."""
+    names = _HEALTHY_NAMES if stated is None else {fold(stated)}
+    return [label for label in labels if fold(label) in names]
 
 
 def enrol(known: list[Any], values: Sequence[Hashable]) -> np.ndarray:

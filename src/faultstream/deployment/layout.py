@@ -10,13 +10,13 @@ from typing import Any, Self
 import numpy as np
 
 from faultstream._utils.sensor_faults import channel_names
+from faultstream._utils.text import fold
 from faultstream._utils.waveform import WAVEFORM_RATE, is_waveform
 from faultstream.data.recording import RATE_TOLERANCE, ROUGH_RATE_TOLERANCE, Recording
 from faultstream.data.windows import sliding_windows
 from faultstream.deployment.resampling import Resampler
 from faultstream.io.columns import match_channels
 from faultstream.io.lengths import Length, to_points, to_turns
-from faultstream.io.names import fold
 from faultstream.io.sheets import naming
 from faultstream.machinery.inspection import recording_has_orders
 from faultstream.machinery.orders import FEWEST_POINTS

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from faultstream._utils.context import Context
+from faultstream._utils.text import fold
 from faultstream.core.checks import as_windows
 from faultstream.core.learner import ContinualLearner
 from faultstream.data.recording import Label, Recording
@@ -18,7 +19,6 @@ from faultstream.data.windows import sliding_windows, window_context
 from faultstream.deployment.history import describe
 from faultstream.deployment.layout import ORDERS_SECONDS, Layout, count_points
 from faultstream.io.lengths import Length
-from faultstream.io.names import fold
 from faultstream.persistence.loading import load
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from faultstream._utils.context import Context, join_contexts, take_context
 from faultstream._utils.hold_out import held_out_count
+from faultstream._utils.labels import named_healthy
 from faultstream.core.checks import check_window_size
 from faultstream.core.joined import JoinedWindows
 from faultstream.core.learner import ContinualLearner
@@ -21,7 +22,6 @@ from faultstream.data.windows import sliding_windows, window_context
 from faultstream.deployment.alarms import are_suspect
 from faultstream.deployment.layout import Layout
 from faultstream.deployment.model import Model
-from faultstream.io.names import named_healthy
 from faultstream.machinery.inspection import recording_has_orders
 
 # Set by hand, to bound the work. Windows overlap only until there are this many, or they hold

@@ -11,9 +11,9 @@ import pandas as pd
 
 from faultstream._utils.labels import Label
 from faultstream._utils.tables import to_text
+from faultstream._utils.text import fold
 from faultstream.deployment.history import held_out_share, news_of, percent, summary
 from faultstream.deployment.model import Model
-from faultstream.io.names import fold
 
 
 class _Suspects(ABC):

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from faultstream._utils.text import fold
 from faultstream.data.recording import Recording
 from faultstream.deployment.model import Model
 from faultstream.io.formats import Source
 from faultstream.io.manifest import list_recordings, read_manifest
-from faultstream.io.names import fold
 from faultstream.io.reading import read_pieces
 
 Labelled = Source | Recording | Sequence[Source | Recording]

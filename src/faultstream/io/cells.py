@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from faultstream.io.names import fold
+from faultstream._utils.text import fold
 
 # Cells that say nothing. A sensor that is stored on change leaves these between its readings.
 EMPTY = ("", "NaN", "nan", "NAN", "NA", "null", "NULL", "None", "undefined")

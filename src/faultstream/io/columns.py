@@ -7,6 +7,7 @@ from enum import StrEnum
 
 import numpy as np
 
+from faultstream._utils.text import fold
 from faultstream.io import names
 from faultstream.io.cells import holds_numbers, holds_stamps, spread_sample, to_numbers
 from faultstream.io.clock_parts import can_be_part, name_clock_parts, part_named
@@ -60,10 +61,10 @@ def find_columns(present: Sequence[str], wanted: Sequence[Column]) -> list[int |
     """The place of each wanted column, or None. A number that is no name is a position."""
     by_name = defaultdict(list)
     for place, name in enumerate(present):
-        by_name[names.fold(name)].append(place)
+        by_name[fold(name)].append(place)
     places: list[int | None] = []
     for column in wanted:
-        found = by_name[names.fold(column)]
+        found = by_name[fold(column)]
         found = [place for place in found if present[place] == column] or found
         if len(found) > 1:
             raise ValueError(f"has {len(found)} columns named {column!r}: rename them")

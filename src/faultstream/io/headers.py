@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from faultstream._utils.text import fold
 from faultstream.io.cells import is_reading, is_text
-from faultstream.io.names import SECONDS_PER_UNIT, fold, names_time
+from faultstream.io.names import SECONDS_PER_UNIT, names_time
 
 Row = Sequence[str]
 

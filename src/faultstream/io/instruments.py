@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from faultstream._utils.text import fold
 from faultstream.io.columns import match_channels
-from faultstream.io.names import fold, names_time
+from faultstream.io.names import names_time
 from faultstream.io.options import Options
 from faultstream.io.pace import roundest
 from faultstream.io.sheets import read_sheet

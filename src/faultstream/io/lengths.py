@@ -2,8 +2,9 @@
 
 import re
 
+from faultstream._utils.text import fold
 from faultstream.io.cells import may_be_thousands
-from faultstream.io.names import SECONDS_PER_UNIT, fold
+from faultstream.io.names import SECONDS_PER_UNIT
 
 Length = int | float | str
 POINTS = ("point", "points", "sample", "samples", "row", "rows")

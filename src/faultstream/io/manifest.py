@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from faultstream._utils.progress import progress
+from faultstream._utils.text import fold
 from faultstream.data.recording import Recording
 from faultstream.io.cells import may_be_thousands
 from faultstream.io.contents import Contents, read_contents
 from faultstream.io.formats import is_recording
 from faultstream.io.lengths import POINTS
-from faultstream.io.names import SECONDS_PER_UNIT, fold, tidy, words
+from faultstream.io.names import SECONDS_PER_UNIT, tidy, words
 from faultstream.io.reading import read_pieces
 from faultstream.io.sheets import SEPARATORS, TEXTS, WORKBOOKS, naming, open_sheets, read_rows
 from faultstream.io.stretches import find_stretch

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
+from faultstream._utils.text import fold
+
 SECONDS_PER_UNIT = {
     spelling: seconds
     for spellings, seconds in {
@@ -20,7 +22,6 @@ SECONDS_PER_UNIT = {
 }
 
 _MOST_LISTED = 100
-_HEALTHY_NAMES = {"normal", "healthy", "ok", "good", "baseline", "nominal", "no fault", "0"}
 
 _TIME = {"time", "timestamp", "datetime", "date", "elapsed", "epoch", "zeit", "zeitstempel"}
 _TIME |= {"datum", "uhrzeit", "temps", "tiempo", "tempo", "时间"}
@@ -37,18 +38,6 @@ _TAG |= {"field", "measurement", "metric", "entity", "point", "channel", "signal
 _ASSET = {"id", "asset", "machine", "turbine", "unit", "device", "run"}
 _VALUE = {"value", "val", "varvalue", "vvalue", "reading", "wert", "valor", "valeur"}
 _VALUE |= {"floatvalue", "intvalue"}
-
-
-def fold(name: object) -> str:
-    """A name without the differences of case, spacing and Unicode form that people overlook."""
-    text = unicodedata.normalize("NFKC", str(name)).casefold()
-    return " ".join(text.replace("_", " ").split())
-
-
-def named_healthy(labels: Sequence[Any], stated: object = None) -> list[Any]:
-    """The labels that spell the ``stated`` healthy one, or else a usual name for it."""
-    names = _HEALTHY_NAMES if stated is None else {fold(stated)}
-    return [label for label in labels if fold(label) in names]
 
 
 def abridged(names: Sequence[Any]) -> list[Any]:

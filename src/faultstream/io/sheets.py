@@ -12,9 +12,9 @@ from typing import TextIO
 import pandas as pd
 
 from faultstream._utils.errors import inside
+from faultstream._utils.text import fold
 from faultstream.io.cells import EMPTY, is_reading, may_be_thousands
 from faultstream.io.headers import Header, find_header, vibraquest_header
-from faultstream.io.names import fold
 from faultstream.io.options import Options
 from faultstream.io.table import MAX_UNNAMED, Table, check_width, opening
 

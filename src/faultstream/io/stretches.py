@@ -6,9 +6,9 @@ from bisect import bisect_left
 import numpy as np
 import pandas as pd
 
+from faultstream._utils.text import fold
 from faultstream.io.grid import Grid
 from faultstream.io.lengths import POINTS, to_points
-from faultstream.io.names import fold
 
 
 def find_stretch(grid: Grid, start: str | None, end: str | None, rate: float | None) -> range:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from faultstream.io.names import fold, hints_at_time, joined, names_index, names_time
+from faultstream._utils.text import fold
+from faultstream.io.names import hints_at_time, joined, names_index, names_time
 from faultstream.io.options import Options
 from faultstream.io.pace import rises
 from faultstream.io.table import Table, opening

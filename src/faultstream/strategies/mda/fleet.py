@@ -10,12 +10,11 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool1d, normalize
 
 from faultstream._utils.context import Context, take_context
-from faultstream._utils.labels import Label, spelling
+from faultstream._utils.labels import Label, named_healthy, spelling
 from faultstream._utils.parts import storable
 from faultstream.core.learner import REVIEW_BELOW, batch_size
 from faultstream.core.stage import StageData
 from faultstream.data.bearing import FAULTS
-from faultstream.io.names import named_healthy
 from faultstream.machinery import CombSearch, Demodulator, FaultEvidence
 from faultstream.machinery.orders import (
     FEWEST_POINTS,
