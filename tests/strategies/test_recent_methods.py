@@ -77,11 +77,13 @@ def test_ranpacs_errors_are_those_of_a_ridge_fit_to_the_other_rows():
     np.testing.assert_allclose(found, expected, 1e-6)
 
 
-def test_ranpac_takes_the_strongest_penalty_for_labels_that_are_noise():
+@pytest.mark.parametrize(("validates_on_itself", "ridge"), [(False, 100.0), (True, 0.01)])
+def test_ranpac_fits_noise_only_if_the_validation_windows_reward_it(validates_on_itself, ridge):
     rng = np.random.default_rng(0)
     data = {"X": rng.normal(size=(200, 1, 6)), "y": rng.integers(2, size=200)}
-    chosen = fs.RanPAC(transform=nn.Flatten(), expansion=64).learn(**data)
-    fixed = fs.ACIL(transform=nn.Flatten(), expansion=64, ridge=100.0).learn(**data)
+    validation = (data["X"], data["y"]) if validates_on_itself else None
+    chosen = fs.RanPAC(transform=nn.Flatten(), expansion=64).learn(**data, validation=validation)
+    fixed = fs.ACIL(transform=nn.Flatten(), expansion=64, ridge=ridge).learn(**data)
     torch.testing.assert_close(chosen.weights_, fixed.weights_)
 
 

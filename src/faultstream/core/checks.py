@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_BLOCK = 2**22
+from faultstream._utils.blocks import rows_per_block
+
 #: Set by hand: 20 minutes of one channel at 51.2 kHz, whose features take about 2 GB to compute.
 MOST_WINDOW_VALUES = 2**26
 
@@ -44,7 +45,7 @@ def as_windows(X: Any, shape: tuple[int, ...] | None, name: str = "X") -> Tensor
         raise ValueError(f"{name} must hold real numbers, got {windows.dtype}")
     if windows.dtype not in (torch.float32, torch.float64):
         windows = windows.double() if windows.element_size() > 2 else windows.float()
-    count = max(1, _BLOCK // windows[0].numel())
+    count = rows_per_block(windows.shape)
     for number, block in enumerate(windows.split(count)):
         # No copy of the block: over many calls, those leave the heap full of holes.
         if not (math.isfinite(block.amin()) and math.isfinite(block.amax())):

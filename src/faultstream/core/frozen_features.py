@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize, pad
 
+from faultstream._utils.context import Context
 from faultstream.core.batch import Batch
 from faultstream.core.gradient import GradientLearner
 from faultstream.core.inputs import Cached
@@ -89,13 +90,17 @@ class FrozenFeatureLearner(GradientLearner):
         if self.has_network_ and not stage.index:
             super().learn_stage(stage)
             self.network_.requires_grad_(False)
-        samples, where = stage.samples, (self.torch_device, self.windows_per_batch())
-        features = Cached(self.features, samples.values, *where, samples.context)[:]
-        if not math.isfinite(features.sum()):
-            raise ValueError("X gives NaN or infinite features; check its range and transform")
+        features = self._features_of(stage.samples.values, stage.samples.context, "X")
         self.stage = stage
-        self.fit_head(samples.with_values(features))
+        self.fit_head(stage.samples.with_values(features))
         del self.stage
+
+    def _features_of(self, windows: Tensor, context: Context, name: str) -> Tensor:
+        where = self.torch_device, self.windows_per_batch()
+        features = Cached(self.features, windows, *where, context)[:]
+        if not math.isfinite(features.sum()):
+            raise ValueError(f"{name} gives NaN or infinite features; check its range or transform")
+        return features
 
     @property
     def trains_transform(self) -> bool:  # type: ignore[override]

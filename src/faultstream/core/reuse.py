@@ -25,11 +25,16 @@ class Memo(Protocol):
 MEMO: ContextVar[Memo | None] = ContextVar("memo", default=None)
 
 
+def memo_for(inputs: Tensor) -> Memo | None:
+    """The study's memo, if work on ``inputs`` can be kept. No training batch comes twice."""
+    return None if torch.is_grad_enabled() or inputs.is_cuda else MEMO.get()
+
+
 def applied_once(part: nn.Module, inputs: Tensor, /, **context: Any) -> Tensor:
     """``part(inputs, **context)``, which a study computes once if the part is built in."""
-    # A user's code may hide its state. In a training step, no batch comes twice.
+    # A user's code may hide its state.
     is_known = is_part(type(part)) and not isinstance(part, PlainTransform)
-    if not (memo := MEMO.get()) or not is_known or torch.is_grad_enabled() or inputs.is_cuda:
+    if not is_known or not (memo := memo_for(inputs)):
         return part(inputs, **context)
     built = [type(part), arguments_of(part), repr(part), part.state_dict()]
     return memo.once([built, inputs, context], lambda: part(inputs, **context))

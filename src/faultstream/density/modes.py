@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from faultstream._utils.blocks import rows_per_block
 from faultstream.density.tuning import Tuning
 
 STRAY = -1
 # Spreads and centres are measured on samples of these sizes, for speed.
 _PAIRS, _CANDIDATES = 256, 24
-BLOCK_VALUES = 2**20  # Scored at once. The features of one cell can be half the size of its data.
+
 _QUARTILE_OF_GAPS = 0.4506  # Derived: of |a - b|, for two standard normal samples.
 
 
@@ -75,7 +76,8 @@ def _from_densest(features: np.ndarray, reach: float, tuning: Tuning) -> np.ndar
         scores = np.maximum(block.max(1) - centre, centre - block.min(1)) / spreads
         return np.partition(scores, place, axis=1)[:, place].copy()
 
-    blocks = np.array_split(features, 1 + features.size // BLOCK_VALUES)
+    # The features of one cell can be half the size of its data.
+    blocks = np.array_split(features, -(-len(features) // rows_per_block(features.shape)))
     return np.concatenate([farthest(block) for block in blocks])
 
 

@@ -9,15 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from faultstream._utils.blocks import rows_per_block
 from faultstream._utils.parts import storable
 from faultstream.core.learner import REVIEW_BELOW
-from faultstream.density.modes import (
-    BLOCK_VALUES,
-    STRAY,
-    count_independent,
-    count_visits,
-    find_modes,
-)
+from faultstream.density.modes import STRAY, count_independent, count_visits, find_modes
 from faultstream.density.region import Region
 from faultstream.density.statistics import Statistics
 
@@ -147,7 +142,7 @@ class KnownCells:
                     held_out.append((mode, _take(features, np.flatnonzero(folds == fold))))
             smaller = region.around(trial, borrowed)
             for mode, features in held_out:
-                blocks = features.tensor_split(1 + features.numel() // BLOCK_VALUES)
+                blocks = features.split(rows_per_block(features.shape))
                 distances[self.statistics.cells[mode]] += map(smaller.distances, blocks)
         for cell, parts in distances.items():
             own = [s for s in stretches if self.statistics.cells[s.mode] == cell]

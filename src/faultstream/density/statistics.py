@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from faultstream._utils.blocks import rows_per_block
 from faultstream._utils.parts import storable
 from faultstream.density.tuning import Tuning
 
@@ -92,7 +93,7 @@ class Statistics:
 
     def add(self, features: Tensor, mode: int) -> None:
         """Merge windows into a mode, by the update of Chan, Golub and LeVeque."""
-        most = _BLOCK if self.scatters else 1 + _BLOCK_VALUES // features.shape[1:].numel()
+        most = _BLOCK if self.scatters else rows_per_block(features.shape, _BLOCK_VALUES)
         for block in features.split(min(_BLOCK, most)):
             self._add_frames(block.flatten(0, 1), mode)
 

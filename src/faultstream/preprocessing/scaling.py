@@ -5,9 +5,8 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from faultstream._utils.blocks import rows_per_block
 from faultstream.preprocessing.transform import Transform
-
-_BLOCK = 2**22
 
 
 class ChannelScaler(Transform):
@@ -33,7 +32,7 @@ class ChannelScaler(Transform):
         self.register_buffer("scale", torch.ones(1, 1, dtype=torch.float64))
 
     def fit(self, windows: Tensor, **context: Any) -> Self:
-        blocks = windows.split(max(1, _BLOCK // windows[0].numel()))
+        blocks = windows.split(rows_per_block(windows.shape))
         count = windows[:, 0].numel()
         mean = torch.stack([block.double().sum((0, 2)) for block in blocks]).sum(0)[:, None] / count
         squares = torch.stack([(block - mean).square().sum((0, 2)) for block in blocks])

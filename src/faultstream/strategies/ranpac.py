@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from faultstream._utils.hold_out import last_fifths
+from faultstream.core.losses import membership
 from faultstream.strategies.acil import ACIL
 
 # The authors try 17 powers of ten. A stage of a few windows cannot tell that many apart.
@@ -40,7 +41,16 @@ class RanPAC(ACIL):
     plain_first_stage = True
 
     def _choose_ridge(self, features: Tensor, targets: Tensor) -> float:
-        (held_out,) = last_fifths(self.stage.samples.cells).nonzero()
+        stage = self.stage
+        (held_out,) = stage.held_out().nonzero()
+        if stage.validation:
+            windows, labels = stage.validation
+            given = self._features_of(windows, stage.validation_context, "validation X")
+            # The trial fits this stage alone, so it cannot name the classes of earlier ones.
+            (own,) = np.isin(labels, stage.samples.labels).nonzero()
+            wanted = membership(self.on_device(labels[own]), targets.shape[1]).double()
+            held_out = len(features) + np.arange(len(own))
+            features, targets = torch.cat([features, given[own]]), torch.cat([targets, wanted])
         if not len(held_out):
             return self.ridge
         ridges = self.ridge * targets.new_tensor(_FACTORS)

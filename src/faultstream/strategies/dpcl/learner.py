@@ -16,7 +16,7 @@ from faultstream.core.first_stage import train_once
 from faultstream.core.inputs import Cached, choose_pipeline
 from faultstream.core.learner import takes_windows
 from faultstream.core.losses import membership
-from faultstream.core.reuse import MEMO
+from faultstream.core.reuse import memo_for
 from faultstream.core.stage import StageData
 from faultstream.density.novelty import KnownCells
 from faultstream.preprocessing import VibrationFeatures
@@ -205,7 +205,7 @@ class DPCL(Settings):
 
         # A study tests the same windows after every stage. A user's code may hide its state.
         is_built_in = type(self) is DPCL and self.transform is None
-        if not (memo := MEMO.get()) or windows.is_cuda or not is_built_in:
+        if not is_built_in or not (memo := memo_for(windows)):
             return work()
         frozen = nn.ModuleList([self.transform_, encoder, self.bypass_ or nn.Identity()])
         built = [self.n_pooled, self.keep_rows, frozen.state_dict()]

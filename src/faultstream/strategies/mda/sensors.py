@@ -1,6 +1,5 @@
 """Noticing a sensor that is stuck or out of range, and reading a window without it."""
 
-import math
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from faultstream._utils.blocks import rows_per_block
 from faultstream._utils.parts import storable
 from faultstream._utils.sensor_faults import OUT_OF_RANGE, STUCK, still_for
 from faultstream.density.mixture import Mixture
 
-_BLOCK = 2**20  # Values measured at once.
 _IS_REST = np.arange(4)[:, None] == 2  # Among the ``extremes``.
 
 
@@ -56,7 +55,7 @@ class SensorRanges:
         count = max(len(self.extremes), classes.max() + 1)
         old, self.extremes = self.extremes, np.full((count, 4, windows.shape[1]), -np.inf)
         self.extremes[: len(old), :, : old.shape[2]] = old
-        most_rows = -(-_BLOCK // math.prod(windows.shape[1:]))
+        most_rows = rows_per_block(windows.shape)
         for label, are_strays in sorted(set(zip(classes.tolist(), is_stray.tolist(), strict=True))):
             rows = np.flatnonzero((classes == label) & (is_stray == are_strays))
             for block in np.array_split(rows, -(-len(rows) // most_rows)):
