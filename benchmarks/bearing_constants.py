@@ -1,7 +1,7 @@
 """Chooses the constants of docs/bearings.md: python benchmarks/bearing_constants.py PART.
 
 Each part prints its candidates' scores and its choice. It takes the choices of the parts before it
-from the library: limits, alarms, left_out, then joining. Only left_out reads measured data.
+from the library: limits, alarms, left_out, joining, sisters. Only left_out reads measured data.
 """
 
 import argparse
@@ -167,9 +167,10 @@ DESCRIPTIONS = {
         X.flatten(1).abs().sort().values[:, np.linspace(0, X[0].numel() - 1, 64, dtype=int)]
     ),
 }
+IN_USE = f"spectrum in {Fleet.shape_bands} bands"  # The choice of ``left_out``.
 # Each search starts from the middle of these, and not from the library's value.
 CANDIDATES = {
-    "description": [f"spectrum in {Fleet.shape_bands} bands"],  # The choice of ``left_out``.
+    "description": [IN_USE],
     "race_limit": (2, 3, 4, 5, 6, 7, 8, 9, 10),
     # Above that. Below it, a faint inner-race fault is taken for an element's, by its sidebands.
     "other_excess": (0, 1, 2),
@@ -263,6 +264,26 @@ def plant(number: int) -> Iterator[Case]:
     yield case("new speed", model, severities(speed=0.7, take=2) + severities(speed=1.3, take=3))
 
 
+def judged(each: Case, fleet: Fleet, test: Measured, number: int) -> dict[str, np.ndarray]:
+    """Columns with a row for each of a case's windows."""
+    near, novelty = (each.densities[name].numpy() for name in ("probabilities", "novelty"))
+    said = fleet.join(near, novelty, test).columns
+    best, sure = said["probabilities"].argmax(1), said["probabilities"].max(1)
+    return {
+        "plant": np.full(len(best), number),
+        "task": np.full(len(best), each.task),
+        "healthy": each.truth[:, fleet.healthy],
+        "Brier": ((said["probabilities"] - each.truth) ** 2).sum(1),
+        "right": each.truth[range(len(best)), best],
+        "confidence": sure,
+        "doubted": (said["novelty"] > 1) | (sure < 0.5),
+        "a new machine needs review": ~fleet.signatures.knows(test, near.shape[1]).any(1),
+        "so does a label that the densities dispute": best != near.argmax(1),
+        "so does a healthy label with a clear fault": (best == fleet.healthy)
+        & (said["bearing_fault"] >= 0),
+    }
+
+
 def answers(plants: list[list[Case]], choice: dict, learned: dict) -> pd.DataFrame:
     """A row for each test window. ``learned`` keeps the signatures between calls."""
     methods = {name: value for name, value in choice.items() if callable(value)}
@@ -282,26 +303,7 @@ def answers(plants: list[list[Case]], choice: dict, learned: dict) -> pd.DataFra
                     learned[key].learn(measured[description], labels, labels)
             joining = {name: choice[name] for name in choice.keys() & Fleet.__dataclass_fields__}
             fleet = replace(each.fleet, signatures=replace(learned[key], **own), **joining)
-            near, novelty = (each.densities[name].numpy() for name in ("probabilities", "novelty"))
-            said = fleet.join(near, novelty, test := each.test[description]).columns
-            best, sure = said["probabilities"].argmax(1), said["probabilities"].max(1)
-            rows.append(
-                {
-                    "plant": np.full(len(best), number),
-                    "task": np.full(len(best), each.task),
-                    "healthy": each.truth[:, fleet.healthy],
-                    "Brier": ((said["probabilities"] - each.truth) ** 2).sum(1),
-                    "right": each.truth[range(len(best)), best],
-                    "confidence": sure,
-                    "doubted": (said["novelty"] > 1) | (sure < 0.5),
-                    "a new machine needs review": ~fleet.signatures.knows(test, near.shape[1]).any(
-                        1
-                    ),
-                    "so does a label that the densities dispute": best != near.argmax(1),
-                    "so does a healthy label with a clear fault": (best == fleet.healthy)
-                    & (said["bearing_fault"] >= 0),
-                }
-            )
+            rows.append(judged(each, fleet, each.test[description], number))
     return pd.DataFrame({name: np.concatenate([row[name] for row in rows]) for name in rows[0]})
 
 
@@ -359,6 +361,44 @@ def joining() -> None:
     for rule in flags.columns[1:]:
         cost = burden(flags[["doubted"]]) - burden(flags[["doubted", rule]])
         print(f"{rule}: it saves {cost.mean():.4f}, with a standard error of {cost.sem():.4f}")
+
+
+def family(number: int) -> Iterator[Case]:
+    """Three tasks on machines that share a rate, a speed and a bearing."""
+    first, other = drawn(40_000 + number), drawn(41_000 + number)
+    sister, labels = first.sister(42_000 + number), ["normal", "outer", "inner", "element"] * 2
+    model: tuple = (None, [])
+    for machine in (other, first):
+        model = taught(record(machine, labels, (FAINT, CLEAR)[number % 2], seconds=3), model)
+    test = record(sister, labels, seconds=2, take=1)
+    yield case("a sister", model, test)
+    yield case("its healthy data", taught([sister.record(seconds=4)], model), test)
+    refitted = replace(first, modes=sister.modes)
+    yield case("refitted", model, record(refitted, labels, first_unit=9, seconds=2))
+
+
+def sisters() -> None:
+    """How far a machine's healthy data is trusted beside its sisters', on 60 families.
+
+    Rule: the least Brier score. The tasks weigh alike, and so do healthy and faulty windows.
+    """
+    families, rows = [list(family(number)) for number in range(60)], []
+    for gap, doubt in itertools.product((1.25, 1.5, 2, 4, np.inf), (0, 0.25, 0.5, 0.75, 1)):
+        said = pd.concat(
+            pd.DataFrame(
+                judged(each, replace(each.fleet, signatures=changed), each.test[IN_USE], number)
+            )
+            for number, cases in enumerate(families)
+            for each in cases
+            for changed in [replace(each.fleet.signatures, sister_gap=gap, sister_doubt=doubt)]
+        )
+        right = said.groupby(["task", "healthy"])["right"].mean().round(3)
+        rows.append({"gap": gap, "doubt": doubt, "Brier": by_plant(said, said["Brier"]).mean()})
+        rows[-1] |= {
+            f"{task}, {'sound' if is_sound else 'faulty'}": share
+            for (task, is_sound), share in right.items()
+        }
+    print("The first is chosen:", pd.DataFrame(rows).sort_values("Brier").to_string(), sep="\n")
 
 
 HEALTHY_RULE = "the healthy label shows no fault"
@@ -438,7 +478,7 @@ def left_out() -> None:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (limits, alarms, left_out, joining)}
+    parts = {each.__name__: each for each in (limits, alarms, left_out, joining, sisters)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for part in parser.parse_args().parts:

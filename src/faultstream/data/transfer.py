@@ -96,7 +96,9 @@ class TransferScenario:
             parts.append(
                 Windows(X, np.full(len(X), each.label), np.full(len(X), each.condition), context)
             )
-        return Windows.join(parts)
+        has_conditions = any(each.condition is not None for each in recordings)
+        windows = Windows.join(parts)
+        return windows if has_conditions else replace(windows, condition=None)
 
 
 def at_one_rate(stages: Sequence[Stage]) -> Sequence[Stage]:

@@ -1,6 +1,6 @@
 """Simulated machines drawn at random, to choose constants on and to test with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -152,6 +152,24 @@ class RandomMachine:
             inverter=sometimes(0.5, 0.03, 1),
             variation=between(0.03, 0.3),
             skid=between(1, 10),
+        )
+
+    def sister(self, seed: int) -> Self:
+        """Another machine of this type, whose resonances lie about 8% off and whose ripple differs.
+
+        Parameters
+        ----------
+        seed : int
+            Sets how it differs.
+        """
+        others = self.draw(seed).modulations
+        return replace(
+            self,
+            seed=seed,
+            modes=self.modes * np.random.default_rng([seed, 6]).lognormal(0, 0.08, _MODES),
+            modulations=tuple(
+                (own[0], *other[1:]) for own, other in zip(self.modulations, others, strict=True)
+            ),
         )
 
     def record(

@@ -180,6 +180,8 @@ class Fleet:
     def join(self, near: np.ndarray, novelty: np.ndarray, measured: Measured) -> Opinion:
         """Turn from the densities' probabilities to the signatures' as novelty grows."""
         signatures, likeliest = self.signatures, near.argmax(1)
+        familiar = np.interp(novelty, [1, self.far], [1, 0])
+        margins = signatures.margins(measured, self.healthy, familiar)
         # Evidence that the label has never shown here is novel, however small its trace.
         rises = signatures.rises(measured, likeliest)
         novelty = np.fmax(novelty, rises.max(1))
@@ -188,18 +190,18 @@ class Fleet:
             novelty, [1, self.far], [1, 0]
         )
         trust *= np.where(is_known.all(1), 1, self.partial_trust)
-        far = signatures.probabilities(measured, near.shape[1], self.healthy)
+        far = signatures.probabilities(measured, margins, near.shape[1], self.healthy)
         probabilities = far + trust[:, None] * (near - far)
         columns = {
             "probabilities": probabilities,
             "novelty": novelty,
             # Or a wrongly stated bearing would make a known fault pass for healthy.
             "needs_review": probabilities.argmax(1) != likeliest,
-            "bearing_fault": signatures.faults(measured, self.healthy),
+            "bearing_fault": signatures.faults(measured, self.healthy, familiar),
         }
         clear = (measured.evidence / signatures.clear_limits).clip(min=0)
         rises = np.where(np.isnan(rises), clear, rises)
-        return Opinion(columns, trust, signatures.margins(measured, self.healthy), rises)
+        return Opinion(columns, trust, margins, rises)
 
     def with_orders(self, parts: Columns, opinion: Opinion) -> Columns:
         """An explanation of the frames, with a further column for each fault's orders.

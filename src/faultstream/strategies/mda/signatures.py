@@ -16,7 +16,10 @@ SAME_WITHIN = 0.01  # Rates and orders that differ by less were rounded differen
 
 
 class Measured(NamedTuple):
-    """Windows with orders. A machine is a sample rate and four orders; a shape has unit length."""
+    """Windows with orders. A machine is a sample rate and four orders; a shape has unit length.
+
+    Sister machines share the first, and differ in their shapes.
+    """
 
     machines: np.ndarray
     rpm: np.ndarray
@@ -62,6 +65,12 @@ class Signatures:
     doubt_spreads, alarm_spreads, least_spread : float
         Those two limits on a machine with healthy data, in standard deviations of a signature's
         evidence above its mean; and the least deviation.
+    sister_gap : float
+        A signature is a sister machine's if its shape is this many times as far from a window's as
+        the nearest one's is.
+    sister_doubt : float
+        A window whose spectrum is unfamiliar may be from a sister that was never learned. Its
+        limits rise this share of the way from the healthy data's to ``limits``.
     speed_span : float
         The log ratio of speeds within which a signature applies. Set by hand.
     priors : tuple of float
@@ -82,6 +91,8 @@ class Signatures:
     doubt_spreads: float = 3.0
     alarm_spreads: float = 4.0
     least_spread: float = 0.75
+    sister_gap: float = 2.0
+    sister_doubt: float = 0.5
     speed_span: float = 0.12
     priors: tuple[float, ...] = (1e-4, 1e-4, 1e-4, 1e-4, 1e-3)
     healthy_odds: float = 4.0
@@ -107,19 +118,24 @@ class Signatures:
             own.evidence, own.squares = own.evidence + evidence, own.squares + evidence**2
             own.states, own.shape = own.states + states[row], own.shape + shape
 
-    def margins(self, windows: Measured, healthy: int | None) -> np.ndarray:
-        """The log odds of each fault against none. The ``healthy`` class may set the limits."""
-        own = self.ceilings(windows, healthy, self.doubt_spreads)
-        return windows.evidence - np.where(np.isnan(own), self.limits, own)
+    def margins(self, windows: Measured, healthy: int | None, familiar: np.ndarray) -> np.ndarray:
+        """The log odds of each fault against none.
 
-    def faults(self, windows: Measured, healthy: int | None) -> np.ndarray:
-        """Each window's strongest clear fault, or -1. The ``healthy`` class may set the limits."""
+        The ``healthy`` class may set the limits. ``familiar`` rates each spectrum from 0 to 1.
+        """
+        own = self.ceilings(windows, healthy, self.doubt_spreads)
+        return windows.evidence - _raised(own, self.limits, self.sister_doubt * (1 - familiar))
+
+    def faults(self, windows: Measured, healthy: int | None, familiar: np.ndarray) -> np.ndarray:
+        """Each window's strongest fault that is clear, also if it is from a sister; or -1."""
         own = self.ceilings(windows, healthy, self.alarm_spreads)
-        is_clear = windows.evidence > np.where(np.isnan(own), self.clear_limits, own)
+        is_clear = windows.evidence > _raised(own, self.clear_limits, 1 - familiar)
         strongest = np.where(is_clear, windows.evidence, -np.inf).argmax(1)
         return np.where(is_clear.any(1), strongest, -1)
 
-    def probabilities(self, windows: Measured, n_labels: int, healthy: int | None) -> np.ndarray:
+    def probabilities(
+        self, windows: Measured, margins: np.ndarray, n_labels: int, healthy: int | None
+    ) -> np.ndarray:
         """``(n, labels)``. All share a state that none has shown, so it gives no confidence."""
         table, nearness = self.table(n_labels, healthy), self._nearness(windows, n_labels)
         shares = table / table.sum(0)
@@ -127,7 +143,7 @@ class Signatures:
         rivals = shares * (table >= self.usual_share) * (nearness > 0)[:, :, None]
         weighted = rivals * nearness[:, :, None]
         weighted *= rivals.sum(1, keepdims=True) / weighted.sum(1, keepdims=True).clip(min=1e-300)
-        states = softmax(np.pad(self.margins(windows, healthy), ((0, 0), (0, 1))), 1)
+        states = softmax(np.pad(margins, ((0, 0), (0, 1))), 1)
         return ((shares - rivals + weighted) * states[:, None]).sum(2)
 
     def table(self, n_labels: int, healthy: int | None) -> np.ndarray:
@@ -153,6 +169,8 @@ class Signatures:
         tops = means + spreads * np.sqrt(variances.clip(min=self.least_spread**2))
         applies = self._on_machine(windows) & (self._field("label") == np.c_[labels])
         applies &= np.abs(np.log(windows.rpm[:, None] / self._field("rpm"))) <= self.speed_span
+        gaps = np.where(applies, self._gaps(windows), np.inf)
+        applies &= gaps <= self.sister_gap * gaps.min(1, keepdims=True)
         return np.fmax.reduce(np.where(applies[..., None], tops, np.nan), axis=1)
 
     def rises(self, windows: Measured, labels: np.ndarray) -> np.ndarray:
@@ -175,14 +193,23 @@ class Signatures:
 
     def _nearness(self, windows: Measured, n_labels: int) -> np.ndarray:
         """``(n, labels)``: by each label's nearest shape on the machine, or 0 if it has none."""
-        shapes = self._field("shape")
-        correlations = windows.shapes @ shapes.T / np.linalg.norm(shapes, axis=1).clip(min=1e-12)
-        nearness = (1 - correlations.astype(float)).clip(min=1e-4) ** -self.shape_power
+        nearness = self._gaps(windows) ** -self.shape_power
         is_own = self._field("label")[:, None] == np.arange(n_labels)
         return ((nearness * self._on_machine(windows))[..., None] * is_own).max(1)
 
+    def _gaps(self, windows: Measured) -> np.ndarray:
+        """``(n, signatures)``: one minus the correlation of their shapes."""
+        shapes = self._field("shape")
+        correlations = windows.shapes @ shapes.T / np.linalg.norm(shapes, axis=1).clip(min=1e-12)
+        return np.asarray(1 - correlations, float).clip(min=1e-4)
+
     def _field(self, name: str) -> np.ndarray:
         return np.array([getattr(each, name) for each in self.known])
+
+
+def _raised(own: np.ndarray, general: tuple[float, ...], shares: np.ndarray) -> np.ndarray:
+    """A machine's own limits, moved up towards the general ones, which apply where it has none."""
+    return np.where(np.isnan(own), general, own + shares[:, None] * (general - own).clip(min=0))
 
 
 def _same(some: np.ndarray, others: np.ndarray) -> np.ndarray:
