@@ -264,13 +264,19 @@ def plant(number: int) -> Iterator[Case]:
     yield case("new speed", model, severities(speed=0.7, take=2) + severities(speed=1.3, take=3))
 
 
-def judged(each: Case, fleet: Fleet, test: Measured, number: int) -> dict[str, np.ndarray]:
+DISPUTED = "so does a label that the densities dispute"
+
+
+def stacked(parts: list[dict[str, np.ndarray]]) -> pd.DataFrame:
+    return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+
+
+def judged(each: Case, fleet: Fleet, test: Measured) -> dict[str, np.ndarray]:
     """Columns with a row for each of a case's windows."""
     near, novelty = (each.densities[name].numpy() for name in ("probabilities", "novelty"))
     said = fleet.join(near, novelty, test).columns
     best, sure = said["probabilities"].argmax(1), said["probabilities"].max(1)
     return {
-        "plant": np.full(len(best), number),
         "task": np.full(len(best), each.task),
         "healthy": each.truth[:, fleet.healthy],
         "Brier": ((said["probabilities"] - each.truth) ** 2).sum(1),
@@ -278,7 +284,7 @@ def judged(each: Case, fleet: Fleet, test: Measured, number: int) -> dict[str, n
         "confidence": sure,
         "doubted": (said["novelty"] > 1) | (sure < 0.5),
         "a new machine needs review": ~fleet.signatures.knows(test, near.shape[1]).any(1),
-        "so does a label that the densities dispute": best != near.argmax(1),
+        DISPUTED: best != near.argmax(1),
         "so does a healthy label with a clear fault": (best == fleet.healthy)
         & (said["bearing_fault"] >= 0),
     }
@@ -303,8 +309,9 @@ def answers(plants: list[list[Case]], choice: dict, learned: dict) -> pd.DataFra
                     learned[key].learn(measured[description], labels, labels)
             joining = {name: choice[name] for name in choice.keys() & Fleet.__dataclass_fields__}
             fleet = replace(each.fleet, signatures=replace(learned[key], **own), **joining)
-            rows.append(judged(each, fleet, each.test[description], number))
-    return pd.DataFrame({name: np.concatenate([row[name] for row in rows]) for name in rows[0]})
+            said = judged(each, fleet, each.test[description])
+            rows.append({"plant": np.full(len(each.truth), number)} | said)
+    return stacked(rows)
 
 
 def by_plant(rows: pd.DataFrame, loss: pd.Series) -> pd.Series:
@@ -366,7 +373,8 @@ def joining() -> None:
 def family(number: int) -> Iterator[Case]:
     """Three tasks on machines that share a rate, a speed and a bearing."""
     first, other = drawn(40_000 + number), drawn(41_000 + number)
-    sister, labels = first.sister(42_000 + number), ["normal", "outer", "inner", "element"] * 2
+    sister = first.sister(42_000 + number)
+    labels = ["normal", "outer", "inner", ("element", "rotor")[number // 2 % 2]] * 2
     model: tuple = (None, [])
     for machine in (other, first):
         model = taught(record(machine, labels, (FAINT, CLEAR)[number % 2], seconds=3), model)
@@ -377,28 +385,47 @@ def family(number: int) -> Iterator[Case]:
     yield case("refitted", model, record(refitted, labels, first_unit=9, seconds=2))
 
 
-def sisters() -> None:
-    """How far a machine's healthy data is trusted beside its sisters', on 60 families.
+SISTERS = {
+    "sister_gap": (1.1, 1.25, 1.5, 2, 4, np.inf),
+    "like_within": (0.005, 0.01, 0.02, 0.04, 0.08, 2),
+    "sister_share": (0, 0.25, 0.5, 0.75, 1),
+}
 
-    Rule: the least Brier score. The tasks weigh alike, and so do healthy and faulty windows.
+
+def sisters() -> None:
+    """How sister machines are told apart, on 60 families and the 40 plants.
+
+    Rule: the least Brier score. The eight tasks weigh alike, and so do healthy and faulty windows.
     """
-    families, rows = [list(family(number)) for number in range(60)], []
-    for gap, doubt in itertools.product((1.25, 1.5, 2, 4, np.inf), (0, 0.25, 0.5, 0.75, 1)):
-        said = pd.concat(
-            pd.DataFrame(
-                judged(each, replace(each.fleet, signatures=changed), each.test[IN_USE], number)
-            )
-            for number, cases in enumerate(families)
+    cases = [
+        each
+        for draw, count in ((family, 60), (plant, 40))
+        for n in range(count)
+        for each in draw(n)
+    ]
+
+    def scores(choice: dict) -> pd.DataFrame:
+        fleets = (
+            replace(each.fleet, signatures=replace(each.fleet.signatures, **choice))
             for each in cases
-            for changed in [replace(each.fleet.signatures, sister_gap=gap, sister_doubt=doubt)]
         )
-        right = said.groupby(["task", "healthy"])["right"].mean().round(3)
-        rows.append({"gap": gap, "doubt": doubt, "Brier": by_plant(said, said["Brier"]).mean()})
-        rows[-1] |= {
-            f"{task}, {'sound' if is_sound else 'faulty'}": share
-            for (task, is_sound), share in right.items()
-        }
-    print("The first is chosen:", pd.DataFrame(rows).sort_values("Brier").to_string(), sep="\n")
+        rows = stacked(
+            [
+                judged(each, fleet, each.test[IN_USE])
+                for each, fleet in zip(cases, fleets, strict=True)
+            ]
+        )
+        rows["wrong and passed"] = ~(rows["right"] | rows["doubted"] | rows[DISPUTED])
+        return rows.groupby(["task", "healthy"])[["Brier", "right", "wrong and passed"]].mean()
+
+    grid = [
+        dict(zip(SISTERS, values, strict=True)) for values in itertools.product(*SISTERS.values())
+    ]
+    rows = [choice | {"merit": -scores(choice)["Brier"].mean()} for choice in grid]
+    show(rows, "merit < 0", "merit")
+    chosen = grid[np.argmax([row["merit"] for row in rows])]
+    off = {"sister_gap": np.inf, "like_within": 2, "sister_share": 0}
+    print(pd.concat({"chosen": scores(chosen), "off": scores(off)}, axis=1).round(3).to_string())
 
 
 HEALTHY_RULE = "the healthy label shows no fault"

@@ -180,17 +180,16 @@ class Fleet:
     def join(self, near: np.ndarray, novelty: np.ndarray, measured: Measured) -> Opinion:
         """Turn from the densities' probabilities to the signatures' as novelty grows."""
         signatures, likeliest = self.signatures, near.argmax(1)
-        familiar = np.interp(novelty, [1, self.far], [1, 0])
-        margins = signatures.margins(measured, self.healthy, familiar)
+        # A fault's wide density can cover a sister machine's sound bearing, and its shape does not.
+        resemblance = signatures.resemblance(measured)
+        familiar = resemblance * self._nearness(novelty)
         # Evidence that the label has never shown here is novel, however small its trace.
         rises = signatures.rises(measured, likeliest)
         novelty = np.fmax(novelty, rises.max(1))
         is_known = signatures.knows(measured, near.shape[1])
-        trust = is_known[np.arange(len(near)), likeliest] * np.interp(
-            novelty, [1, self.far], [1, 0]
-        )
+        trust = is_known[np.arange(len(near)), likeliest] * resemblance * self._nearness(novelty)
         trust *= np.where(is_known.all(1), 1, self.partial_trust)
-        far = signatures.probabilities(measured, margins, near.shape[1], self.healthy)
+        far = signatures.probabilities(measured, near.shape[1], self.healthy, familiar)
         probabilities = far + trust[:, None] * (near - far)
         columns = {
             "probabilities": probabilities,
@@ -201,7 +200,7 @@ class Fleet:
         }
         clear = (measured.evidence / signatures.clear_limits).clip(min=0)
         rises = np.where(np.isnan(rises), clear, rises)
-        return Opinion(columns, trust, margins, rises)
+        return Opinion(columns, trust, signatures.margins(measured, self.healthy), rises)
 
     def with_orders(self, parts: Columns, opinion: Opinion) -> Columns:
         """An explanation of the frames, with a further column for each fault's orders.
@@ -218,6 +217,9 @@ class Fleet:
         shares = torch.cat([parts["deviation"], rises.square() * (rises > 1)], 1)
         evidence = torch.cat([trust * parts["evidence"], margins], 1)
         return parts | {"evidence": evidence, "deviation": shares / shares.sum(1, keepdim=True)}
+
+    def _nearness(self, novelty: np.ndarray) -> np.ndarray:
+        return np.interp(novelty, [1, self.far], [1, 0])
 
     def _cut(self, windows: Tensor, count: int) -> Tensor:
         starts = np.linspace(0, windows.shape[2] - self.frame, count, dtype=int)

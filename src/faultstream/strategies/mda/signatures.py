@@ -68,9 +68,11 @@ class Signatures:
     sister_gap : float
         A signature is a sister machine's if its shape is this many times as far from a window's as
         the nearest one's is.
-    sister_doubt : float
-        A window whose spectrum is unfamiliar may be from a sister that was never learned. Its
-        limits rise this share of the way from the healthy data's to ``limits``.
+    like_within : float
+        A shape resembles a signature's if it is at most this much farther from it than the
+        signature's own windows are. At twice that, it does not at all.
+    sister_share : float
+        The chance that an unfamiliar window is from a sister machine that was never learned.
     speed_span : float
         The log ratio of speeds within which a signature applies. Set by hand.
     priors : tuple of float
@@ -92,7 +94,8 @@ class Signatures:
     alarm_spreads: float = 4.0
     least_spread: float = 0.75
     sister_gap: float = 2.0
-    sister_doubt: float = 0.5
+    like_within: float = 0.02
+    sister_share: float = 0.5
     speed_span: float = 0.12
     priors: tuple[float, ...] = (1e-4, 1e-4, 1e-4, 1e-4, 1e-3)
     healthy_odds: float = 4.0
@@ -118,23 +121,30 @@ class Signatures:
             own.evidence, own.squares = own.evidence + evidence, own.squares + evidence**2
             own.states, own.shape = own.states + states[row], own.shape + shape
 
-    def margins(self, windows: Measured, healthy: int | None, familiar: np.ndarray) -> np.ndarray:
-        """The log odds of each fault against none.
+    def resemblance(self, windows: Measured) -> np.ndarray:
+        """From 0 to 1: how well each window's shape matches any that its machine has shown."""
+        usual = 1 - np.linalg.norm(self._field("shape"), axis=1) / self._field("count")
+        excess = np.where(self._on_machine(windows), self._gaps(windows) - usual, np.inf).min(1)
+        return np.interp(excess / self.like_within, [1, 2], [1, 0])
 
-        The ``healthy`` class may set the limits. ``familiar`` rates each spectrum from 0 to 1.
-        """
+    def margins(self, windows: Measured, healthy: int | None) -> np.ndarray:
+        """The log odds of each fault against none. The ``healthy`` class may set the limits."""
         own = self.ceilings(windows, healthy, self.doubt_spreads)
-        return windows.evidence - _raised(own, self.limits, self.sister_doubt * (1 - familiar))
+        return windows.evidence - np.where(np.isnan(own), self.limits, own)
 
     def faults(self, windows: Measured, healthy: int | None, familiar: np.ndarray) -> np.ndarray:
-        """Each window's strongest fault that is clear, also if it is from a sister; or -1."""
+        """Each window's strongest clear fault, or -1.
+
+        The ``healthy`` class may raise the limits, and lower them as far as a window is familiar.
+        """
         own = self.ceilings(windows, healthy, self.alarm_spreads)
-        is_clear = windows.evidence > _raised(own, self.clear_limits, 1 - familiar)
+        relief = np.fmax(self.clear_limits - own, 0) * familiar[:, None]
+        is_clear = windows.evidence > np.fmax(own, self.clear_limits) - relief
         strongest = np.where(is_clear, windows.evidence, -np.inf).argmax(1)
         return np.where(is_clear.any(1), strongest, -1)
 
     def probabilities(
-        self, windows: Measured, margins: np.ndarray, n_labels: int, healthy: int | None
+        self, windows: Measured, n_labels: int, healthy: int | None, familiar: np.ndarray
     ) -> np.ndarray:
         """``(n, labels)``. All share a state that none has shown, so it gives no confidence."""
         table, nearness = self.table(n_labels, healthy), self._nearness(windows, n_labels)
@@ -143,8 +153,13 @@ class Signatures:
         rivals = shares * (table >= self.usual_share) * (nearness > 0)[:, :, None]
         weighted = rivals * nearness[:, :, None]
         weighted *= rivals.sum(1, keepdims=True) / weighted.sum(1, keepdims=True).clip(min=1e-300)
-        states = softmax(np.pad(margins, ((0, 0), (0, 1))), 1)
-        return ((shares - rivals + weighted) * states[:, None]).sum(2)
+        margins = self.margins(windows, healthy)
+        here = ((shares - rivals + weighted) * _states(margins)[:, None]).sum(2)
+        # A sister has other shapes, and may ripple more than the healthy windows learned here.
+        on_a_sister = _states(np.minimum(margins, windows.evidence - self.limits)) @ shares.T
+        # At a speed that was not learned, a new shape is no sign of another machine.
+        doubt = self.sister_share * (1 - familiar) * self._applies(windows, healthy).any(1)
+        return here + doubt[:, None] * (on_a_sister - here)
 
     def table(self, n_labels: int, healthy: int | None) -> np.ndarray:
         """``(labels, states)``: how often each label shows each state. Signatures weigh alike.
@@ -167,8 +182,7 @@ class Signatures:
         means = self._field("evidence") / counts
         variances = (self._field("squares") - counts * means**2) / (counts - 1).clip(min=1)
         tops = means + spreads * np.sqrt(variances.clip(min=self.least_spread**2))
-        applies = self._on_machine(windows) & (self._field("label") == np.c_[labels])
-        applies &= np.abs(np.log(windows.rpm[:, None] / self._field("rpm"))) <= self.speed_span
+        applies = self._applies(windows, labels)
         gaps = np.where(applies, self._gaps(windows), np.inf)
         applies &= gaps <= self.sister_gap * gaps.min(1, keepdims=True)
         return np.fmax.reduce(np.where(applies[..., None], tops, np.nan), axis=1)
@@ -191,6 +205,11 @@ class Signatures:
         """``(n, signatures)``: which have each window's rate and bearing."""
         return np.all(_same(windows.machines[:, None], self._field("machine")), axis=2)
 
+    def _applies(self, windows: Measured, labels: Any) -> np.ndarray:
+        """``(n, signatures)``: which have these labels, and each window's machine and speed."""
+        is_near = np.abs(np.log(windows.rpm[:, None] / self._field("rpm"))) <= self.speed_span
+        return self._on_machine(windows) & is_near & (self._field("label") == np.c_[labels])
+
     def _nearness(self, windows: Measured, n_labels: int) -> np.ndarray:
         """``(n, labels)``: by each label's nearest shape on the machine, or 0 if it has none."""
         nearness = self._gaps(windows) ** -self.shape_power
@@ -207,9 +226,8 @@ class Signatures:
         return np.array([getattr(each, name) for each in self.known])
 
 
-def _raised(own: np.ndarray, general: tuple[float, ...], shares: np.ndarray) -> np.ndarray:
-    """A machine's own limits, moved up towards the general ones, which apply where it has none."""
-    return np.where(np.isnan(own), general, own + shares[:, None] * (general - own).clip(min=0))
+def _states(margins: np.ndarray) -> np.ndarray:
+    return softmax(np.pad(margins, ((0, 0), (0, 1))), 1)
 
 
 def _same(some: np.ndarray, others: np.ndarray) -> np.ndarray:
