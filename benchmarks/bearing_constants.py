@@ -380,16 +380,9 @@ def family(number: int) -> Iterator[Case]:
         model = taught(record(machine, labels, (FAINT, CLEAR)[number % 2], seconds=3), model)
     test = record(sister, labels, seconds=2, take=1)
     yield case("a sister", model, test)
-    yield case("its healthy data", taught([sister.record(seconds=4)], model), test)
+    yield case("a sister with healthy data", taught([sister.record(seconds=4)], model), test)
     refitted = replace(first, modes=sister.modes)
     yield case("refitted", model, record(refitted, labels, first_unit=9, seconds=2))
-
-
-SISTERS = {
-    "sister_gap": (1.1, 1.25, 1.5, 2, 4, np.inf),
-    "like_within": (0.005, 0.01, 0.02, 0.04, 0.08, 2),
-    "sister_share": (0, 0.25, 0.5, 0.75, 1),
-}
 
 
 def sisters() -> None:
@@ -397,33 +390,22 @@ def sisters() -> None:
 
     Rule: the least Brier score. The eight tasks weigh alike, and so do healthy and faulty windows.
     """
-    cases = [
-        each
-        for draw, count in ((family, 60), (plant, 40))
-        for n in range(count)
-        for each in draw(n)
-    ]
+    cases = [*itertools.chain(*map(family, range(60)), *map(plant, range(40)))]
+
+    def answer(each: Case, choice: dict) -> dict[str, np.ndarray]:
+        signatures = replace(each.fleet.signatures, **choice)
+        return judged(each, replace(each.fleet, signatures=signatures), each.test[IN_USE])
 
     def scores(choice: dict) -> pd.DataFrame:
-        fleets = (
-            replace(each.fleet, signatures=replace(each.fleet.signatures, **choice))
-            for each in cases
-        )
-        rows = stacked(
-            [
-                judged(each, fleet, each.test[IN_USE])
-                for each, fleet in zip(cases, fleets, strict=True)
-            ]
-        )
+        rows = stacked([answer(each, choice) for each in cases])
         rows["wrong and passed"] = ~(rows["right"] | rows["doubted"] | rows[DISPUTED])
         return rows.groupby(["task", "healthy"])[["Brier", "right", "wrong and passed"]].mean()
 
-    grid = [
-        dict(zip(SISTERS, values, strict=True)) for values in itertools.product(*SISTERS.values())
-    ]
-    rows = [choice | {"merit": -scores(choice)["Brier"].mean()} for choice in grid]
-    show(rows, "merit < 0", "merit")
-    chosen = grid[np.argmax([row["merit"] for row in rows])]
+    grid = itertools.product((0.005, 0.01, 0.02, 0.04, 0.08, 2), (0, 0.25, 0.5, 0.75, 1))
+    choices = [{"like_within": within, "sister_share": share} for within, share in grid]
+    losses = pd.DataFrame(choices).assign(Brier=[scores(each)["Brier"].mean() for each in choices])
+    print(f"The first is chosen:\n{losses.nsmallest(8, 'Brier')}")
+    chosen = choices[losses["Brier"].argmin()]
     off = {"sister_gap": np.inf, "like_within": 2, "sister_share": 0}
     print(pd.concat({"chosen": scores(chosen), "off": scores(off)}, axis=1).round(3).to_string())
 

@@ -181,7 +181,7 @@ class Fleet:
         """Turn from the densities' probabilities to the signatures' as novelty grows."""
         signatures, likeliest = self.signatures, near.argmax(1)
         # A fault's wide density can cover a sister machine's sound bearing, and its shape does not.
-        resemblance = signatures.resemblance(measured)
+        resemblance = signatures.resemblance(measured, self.healthy)
         familiar = resemblance * self._nearness(novelty)
         # Evidence that the label has never shown here is novel, however small its trace.
         rises = signatures.rises(measured, likeliest)

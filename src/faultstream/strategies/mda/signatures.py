@@ -67,10 +67,10 @@ class Signatures:
         evidence above its mean; and the least deviation.
     sister_gap : float
         A signature is a sister machine's if its shape is this many times as far from a window's as
-        the nearest one's is.
+        the nearest one's is. Set by hand, so that loads which look alike share the highest limit.
     like_within : float
-        A shape resembles a signature's if it is at most this much farther from it than the
-        signature's own windows are. At twice that, it does not at all.
+        A shape resembles a signature's if it is at most this much farther from it than is
+        usual. At twice that, it does not at all.
     sister_share : float
         The chance that an unfamiliar window is from a sister machine that was never learned.
     speed_span : float
@@ -121,11 +121,18 @@ class Signatures:
             own.evidence, own.squares = own.evidence + evidence, own.squares + evidence**2
             own.states, own.shape = own.states + states[row], own.shape + shape
 
-    def resemblance(self, windows: Measured) -> np.ndarray:
-        """From 0 to 1: how well each window's shape matches any that its machine has shown."""
-        usual = 1 - np.linalg.norm(self._field("shape"), axis=1) / self._field("count")
+    def resemblance(self, windows: Measured, healthy: int | None) -> np.ndarray:
+        """From 0 to 1: how well each window's shape matches any that its machine has shown.
+
+        It is 1 with no healthy data near the window's speed, where a new shape is to be expected.
+        """
+        counts = self._field("count")
+        own = 1 - np.linalg.norm(self._field("shape"), axis=1) / counts
+        # A new window lies farther from a mean than those that made it, by (n + 1) / (n - 1).
+        usual = own * (counts + 1) / (counts - 1).clip(min=1)
         excess = np.where(self._on_machine(windows), self._gaps(windows) - usual, np.inf).min(1)
-        return np.interp(excess / self.like_within, [1, 2], [1, 0])
+        matches = np.interp(excess / self.like_within, [1, 2], [1, 0])
+        return np.where(self._applies(windows, healthy).any(1), matches, 1)
 
     def margins(self, windows: Measured, healthy: int | None) -> np.ndarray:
         """The log odds of each fault against none. The ``healthy`` class may set the limits."""
@@ -157,7 +164,6 @@ class Signatures:
         here = ((shares - rivals + weighted) * _states(margins)[:, None]).sum(2)
         # A sister has other shapes, and may ripple more than the healthy windows learned here.
         on_a_sister = _states(np.minimum(margins, windows.evidence - self.limits)) @ shares.T
-        # At a speed that was not learned, a new shape is no sign of another machine.
         doubt = self.sister_share * (1 - familiar) * self._applies(windows, healthy).any(1)
         return here + doubt[:, None] * (on_a_sister - here)
 
