@@ -388,7 +388,8 @@ def family(number: int) -> Iterator[Case]:
 def sisters() -> None:
     """How sister machines are told apart, on 60 families and the 40 plants.
 
-    Rule: the least Brier score. The eight tasks weigh alike, and so do healthy and faulty windows.
+    Rule: of the choices within 1% of the least Brier score, that with the widest ``like_within``,
+    since measured spectra drift more. Tasks weigh alike, and so do healthy and faulty windows.
     """
     cases = [*itertools.chain(*map(family, range(60)), *map(plant, range(40)))]
 
@@ -404,8 +405,9 @@ def sisters() -> None:
     grid = itertools.product((0.005, 0.01, 0.02, 0.04, 0.08, 2), (0, 0.25, 0.5, 0.75, 1))
     choices = [{"like_within": within, "sister_share": share} for within, share in grid]
     losses = pd.DataFrame(choices).assign(Brier=[scores(each)["Brier"].mean() for each in choices])
-    print(f"The first is chosen:\n{losses.nsmallest(8, 'Brier')}")
-    chosen = choices[losses["Brier"].argmin()]
+    close = losses[losses["Brier"] <= 1.01 * losses["Brier"].min()].sort_values("Brier")
+    chosen = choices[close["like_within"].idxmax()]
+    print(losses.nsmallest(8, "Brier"), f"Chosen: {chosen}", sep="\n")
     off = {"sister_gap": np.inf, "like_within": 2, "sister_share": 0}
     print(pd.concat({"chosen": scores(chosen), "off": scores(off)}, axis=1).round(3).to_string())
 

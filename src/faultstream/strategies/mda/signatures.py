@@ -94,7 +94,7 @@ class Signatures:
     alarm_spreads: float = 4.0
     least_spread: float = 0.75
     sister_gap: float = 2.0
-    like_within: float = 0.02
+    like_within: float = 0.01
     sister_share: float = 0.5
     speed_span: float = 0.12
     priors: tuple[float, ...] = (1e-4, 1e-4, 1e-4, 1e-4, 1e-3)
@@ -129,7 +129,8 @@ class Signatures:
         counts = self._field("count")
         own = 1 - np.linalg.norm(self._field("shape"), axis=1) / counts
         # A new window lies farther from a mean than those that made it, by (n + 1) / (n - 1).
-        usual = own * (counts + 1) / (counts - 1).clip(min=1)
+        # A single window says nothing of that.
+        usual = np.where(counts > 1, own * (counts + 1) / (counts - 1).clip(min=1), np.inf)
         excess = np.where(self._on_machine(windows), self._gaps(windows) - usual, np.inf).min(1)
         matches = np.interp(excess / self.like_within, [1, 2], [1, 0])
         return np.where(self._applies(windows, healthy).any(1), matches, 1)
