@@ -264,7 +264,9 @@ def plant(number: int) -> Iterator[Case]:
     yield case("new speed", model, severities(speed=0.7, take=2) + severities(speed=1.3, take=3))
 
 
-DISPUTED = "so does a label that the densities dispute"
+def burden(flags: pd.Series, right: pd.Series) -> pd.Series:
+    """A wrong label that passes costs five times a right one that is flagged."""
+    return flags * right + 5 * (~flags & ~right)
 
 
 def stacked(parts: list[dict[str, np.ndarray]]) -> pd.DataFrame:
@@ -282,9 +284,11 @@ def judged(each: Case, fleet: Fleet, test: Measured) -> dict[str, np.ndarray]:
         "Brier": ((said["probabilities"] - each.truth) ** 2).sum(1),
         "right": each.truth[range(len(best)), best],
         "confidence": sure,
+        "named": said["bearing_fault"] >= 0,
+        "flagged": said["needs_review"],
         "doubted": (said["novelty"] > 1) | (sure < 0.5),
         "a new machine needs review": ~fleet.signatures.knows(test, near.shape[1]).any(1),
-        DISPUTED: best != near.argmax(1),
+        "so does a label that the densities dispute": best != near.argmax(1),
         "so does a healthy label with a clear fault": (best == fleet.healthy)
         & (said["bearing_fault"] >= 0),
     }
@@ -325,8 +329,8 @@ def joining() -> None:
     Rule: the least Brier score, found a step at a time. The five tasks weigh alike, and so do
     healthy and faulty windows.
     A rule stays only if switching it off costs over two standard errors across plants. Otherwise
-    the least useful goes, and the search is repeated. A rule for review is judged likewise, where
-    a wrong label that passes costs five times a right one that is flagged.
+    the least useful goes, and the search is repeated. A rule for review is judged likewise, by its
+    ``burden``.
     """
     plants, learned = [list(plant(number)) for number in range(40)], {}
 
@@ -359,14 +363,12 @@ def joining() -> None:
         error = calibration_error(some["confidence"], some["right"])
         print(f"{task}: {some['right'].mean():.1%} right, calibration error {error:.3f}")
 
-    def burden(flags: pd.DataFrame) -> pd.Series:
-        return by_plant(
-            rows, flags.any(axis=1).pipe(lambda f: f * rows["right"] + 5 * (~f & ~rows["right"]))
-        )
+    def load(flags: pd.DataFrame) -> pd.Series:
+        return by_plant(rows, burden(flags.any(axis=1), rows["right"]))
 
     flags = rows.loc[:, "doubted":]
     for rule in flags.columns[1:]:
-        cost = burden(flags[["doubted"]]) - burden(flags[["doubted", rule]])
+        cost = load(flags[["doubted"]]) - load(flags[["doubted", rule]])
         print(f"{rule}: it saves {cost.mean():.4f}, with a standard error of {cost.sem():.4f}")
 
 
@@ -386,30 +388,26 @@ def family(number: int) -> Iterator[Case]:
 
 
 def sisters() -> None:
-    """How sister machines are told apart, on 60 families and the 40 plants.
+    """When a spectrum may be a sister machine's, on 60 families and the 40 plants.
 
-    Rule: of the choices within 1% of the least Brier score, that with the widest ``like_within``,
-    since measured spectra drift more. Tasks weigh alike, and so do healthy and faulty windows.
+    Rule: the least burden of review. Tasks weigh alike, and so do healthy and faulty windows.
     """
-    cases = [*itertools.chain(*map(family, range(60)), *map(plant, range(40)))]
+    cases, tables = [*itertools.chain(*map(family, range(60)), *map(plant, range(40)))], {}
 
-    def answer(each: Case, choice: dict) -> dict[str, np.ndarray]:
-        signatures = replace(each.fleet.signatures, **choice)
+    def answer(each: Case, within: float) -> dict[str, np.ndarray]:
+        signatures = replace(each.fleet.signatures, like_within=within)
         return judged(each, replace(each.fleet, signatures=signatures), each.test[IN_USE])
 
-    def scores(choice: dict) -> pd.DataFrame:
-        rows = stacked([answer(each, choice) for each in cases])
-        rows["wrong and passed"] = ~(rows["right"] | rows["doubted"] | rows[DISPUTED])
-        return rows.groupby(["task", "healthy"])[["Brier", "right", "wrong and passed"]].mean()
-
-    grid = itertools.product((0.005, 0.01, 0.02, 0.04, 0.08, 2), (0, 0.25, 0.5, 0.75, 1))
-    choices = [{"like_within": within, "sister_share": share} for within, share in grid]
-    losses = pd.DataFrame(choices).assign(Brier=[scores(each)["Brier"].mean() for each in choices])
-    close = losses[losses["Brier"] <= 1.01 * losses["Brier"].min()].sort_values("Brier")
-    chosen = choices[close["like_within"].idxmax()]
-    print(losses.nsmallest(8, "Brier"), f"Chosen: {chosen}", sep="\n")
-    off = {"sister_gap": np.inf, "like_within": 2, "sister_share": 0}
-    print(pd.concat({"chosen": scores(chosen), "off": scores(off)}, axis=1).round(3).to_string())
+    for within in (0.005, 0.01, 0.02, 0.04, 0.08, np.inf):
+        rows = stacked([answer(each, within) for each in cases])
+        flags = rows["doubted"] | rows["flagged"]
+        rows = rows.assign(burden=burden(flags, rows["right"]), passed=~(flags | rows["right"]))
+        shown = rows.rename(columns={"passed": "wrong, and not flagged"})
+        columns = ["burden", "right", "wrong, and not flagged", "named"]
+        tables[within] = shown.groupby(["task", "healthy"])[columns].mean()
+    burdens = pd.Series({within: table["burden"].mean() for within, table in tables.items()})
+    compared = pd.concat({"chosen": tables[burdens.idxmin()], "off": tables[np.inf]}, axis=1)
+    print(burdens, f"Chosen: {burdens.idxmin()}", compared.round(3).to_string(), sep="\n")
 
 
 HEALTHY_RULE = "the healthy label shows no fault"

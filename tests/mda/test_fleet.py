@@ -90,7 +90,7 @@ def test_a_window_with_no_line_goes_to_the_healthy_label_before_a_silent_fault()
     signatures = Signatures()
     signatures.learn(quiet(4), labels=np.array([0, 0, 0, 1]), cells=np.arange(4))
     elsewhere = quiet(1)._replace(machines=np.full((1, 1), 2.0), evidence=np.full((1, 4), -20.0))
-    (probabilities,) = signatures.probabilities(elsewhere, 2, healthy=1, familiar=np.zeros(1))
+    (probabilities,) = signatures.probabilities(elsewhere, 2, healthy=1)
     np.testing.assert_allclose(probabilities, [0.2, 0.8], atol=1e-3)
 
 

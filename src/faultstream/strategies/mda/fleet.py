@@ -180,23 +180,24 @@ class Fleet:
     def join(self, near: np.ndarray, novelty: np.ndarray, measured: Measured) -> Opinion:
         """Turn from the densities' probabilities to the signatures' as novelty grows."""
         signatures, likeliest = self.signatures, near.argmax(1)
-        # A fault's wide density can cover a sister machine's sound bearing, and its shape does not.
-        resemblance = signatures.resemblance(measured, self.healthy)
-        familiar = resemblance * self._nearness(novelty)
         # Evidence that the label has never shown here is novel, however small its trace.
         rises = signatures.rises(measured, likeliest)
         novelty = np.fmax(novelty, rises.max(1))
         is_known = signatures.knows(measured, near.shape[1])
-        trust = is_known[np.arange(len(near)), likeliest] * resemblance * self._nearness(novelty)
+        trust = is_known[np.arange(len(near)), likeliest] * np.interp(
+            novelty, [1, self.far], [1, 0]
+        )
         trust *= np.where(is_known.all(1), 1, self.partial_trust)
-        far = signatures.probabilities(measured, near.shape[1], self.healthy, familiar)
+        far = signatures.probabilities(measured, near.shape[1], self.healthy)
         probabilities = far + trust[:, None] * (near - far)
+        best, are_unlike = probabilities.argmax(1), signatures.are_unlike(measured, self.healthy)
         columns = {
             "probabilities": probabilities,
             "novelty": novelty,
-            # Or a wrongly stated bearing would make a known fault pass for healthy.
-            "needs_review": probabilities.argmax(1) != likeliest,
-            "bearing_fault": signatures.faults(measured, self.healthy, familiar),
+            # Or a wrongly stated bearing would make a known fault pass for healthy, and a fault's
+            # wide density would make a sister machine's sound bearing pass for faulty.
+            "needs_review": (best != likeliest) | (are_unlike & (best != self.healthy)),
+            "bearing_fault": signatures.faults(measured, self.healthy, are_unlike),
         }
         clear = (measured.evidence / signatures.clear_limits).clip(min=0)
         rises = np.where(np.isnan(rises), clear, rises)
@@ -217,9 +218,6 @@ class Fleet:
         shares = torch.cat([parts["deviation"], rises.square() * (rises > 1)], 1)
         evidence = torch.cat([trust * parts["evidence"], margins], 1)
         return parts | {"evidence": evidence, "deviation": shares / shares.sum(1, keepdim=True)}
-
-    def _nearness(self, novelty: np.ndarray) -> np.ndarray:
-        return np.interp(novelty, [1, self.far], [1, 0])
 
     def _cut(self, windows: Tensor, count: int) -> Tensor:
         starts = np.linspace(0, windows.shape[2] - self.frame, count, dtype=int)

@@ -69,10 +69,7 @@ class Signatures:
         A signature is a sister machine's if its shape is this many times as far from a window's as
         the nearest one's is. Set by hand, so that loads which look alike share the highest limit.
     like_within : float
-        A shape resembles a signature's if it is at most this much farther from it than is
-        usual. At twice that, it does not at all.
-    sister_share : float
-        The chance that an unfamiliar window is from a sister machine that was never learned.
+        A shape is like a signature's if it is at most this much farther from it than is usual.
     speed_span : float
         The log ratio of speeds within which a signature applies. Set by hand.
     priors : tuple of float
@@ -94,8 +91,7 @@ class Signatures:
     alarm_spreads: float = 4.0
     least_spread: float = 0.75
     sister_gap: float = 2.0
-    like_within: float = 0.01
-    sister_share: float = 0.5
+    like_within: float = 0.02
     speed_span: float = 0.12
     priors: tuple[float, ...] = (1e-4, 1e-4, 1e-4, 1e-4, 1e-3)
     healthy_odds: float = 4.0
@@ -121,10 +117,10 @@ class Signatures:
             own.evidence, own.squares = own.evidence + evidence, own.squares + evidence**2
             own.states, own.shape = own.states + states[row], own.shape + shape
 
-    def resemblance(self, windows: Measured, healthy: int | None) -> np.ndarray:
-        """From 0 to 1: how well each window's shape matches any that its machine has shown.
+    def are_unlike(self, windows: Measured, healthy: int | None) -> np.ndarray:
+        """Which windows have a shape that their machine never showed, as a sister's would.
 
-        It is 1 with no healthy data near the window's speed, where a new shape is to be expected.
+        With no healthy data near a window's speed, a new shape is to be expected.
         """
         counts = self._field("count")
         own = 1 - np.linalg.norm(self._field("shape"), axis=1) / counts
@@ -132,28 +128,25 @@ class Signatures:
         # A single window says nothing of that.
         usual = np.where(counts > 1, own * (counts + 1) / (counts - 1).clip(min=1), np.inf)
         excess = np.where(self._on_machine(windows), self._gaps(windows) - usual, np.inf).min(1)
-        matches = np.interp(excess / self.like_within, [1, 2], [1, 0])
-        return np.where(self._applies(windows, healthy).any(1), matches, 1)
+        return np.asarray((excess > self.like_within) & self._applies(windows, healthy).any(1))
 
     def margins(self, windows: Measured, healthy: int | None) -> np.ndarray:
         """The log odds of each fault against none. The ``healthy`` class may set the limits."""
         own = self.ceilings(windows, healthy, self.doubt_spreads)
         return windows.evidence - np.where(np.isnan(own), self.limits, own)
 
-    def faults(self, windows: Measured, healthy: int | None, familiar: np.ndarray) -> np.ndarray:
-        """Each window's strongest clear fault, or -1.
+    def faults(self, windows: Measured, healthy: int | None, are_unlike: np.ndarray) -> np.ndarray:
+        """Each window's strongest clear fault, or -1. The ``healthy`` class may set the limits.
 
-        The ``healthy`` class may raise the limits, and lower them as far as a window is familiar.
+        It does not lower them for a window that may be a sister's, whose ripple is not known.
         """
         own = self.ceilings(windows, healthy, self.alarm_spreads)
-        relief = np.fmax(self.clear_limits - own, 0) * familiar[:, None]
-        is_clear = windows.evidence > np.fmax(own, self.clear_limits) - relief
+        limits = np.where(are_unlike[:, None] | np.isnan(own), np.fmax(own, self.clear_limits), own)
+        is_clear = windows.evidence > limits
         strongest = np.where(is_clear, windows.evidence, -np.inf).argmax(1)
         return np.where(is_clear.any(1), strongest, -1)
 
-    def probabilities(
-        self, windows: Measured, n_labels: int, healthy: int | None, familiar: np.ndarray
-    ) -> np.ndarray:
+    def probabilities(self, windows: Measured, n_labels: int, healthy: int | None) -> np.ndarray:
         """``(n, labels)``. All share a state that none has shown, so it gives no confidence."""
         table, nearness = self.table(n_labels, healthy), self._nearness(windows, n_labels)
         shares = table / table.sum(0)
@@ -161,12 +154,8 @@ class Signatures:
         rivals = shares * (table >= self.usual_share) * (nearness > 0)[:, :, None]
         weighted = rivals * nearness[:, :, None]
         weighted *= rivals.sum(1, keepdims=True) / weighted.sum(1, keepdims=True).clip(min=1e-300)
-        margins = self.margins(windows, healthy)
-        here = ((shares - rivals + weighted) * _states(margins)[:, None]).sum(2)
-        # A sister has other shapes, and may ripple more than the healthy windows learned here.
-        on_a_sister = _states(np.minimum(margins, windows.evidence - self.limits)) @ shares.T
-        doubt = self.sister_share * (1 - familiar) * self._applies(windows, healthy).any(1)
-        return here + doubt[:, None] * (on_a_sister - here)
+        states = softmax(np.pad(self.margins(windows, healthy), ((0, 0), (0, 1))), 1)
+        return ((shares - rivals + weighted) * states[:, None]).sum(2)
 
     def table(self, n_labels: int, healthy: int | None) -> np.ndarray:
         """``(labels, states)``: how often each label shows each state. Signatures weigh alike.
@@ -231,10 +220,6 @@ class Signatures:
 
     def _field(self, name: str) -> np.ndarray:
         return np.array([getattr(each, name) for each in self.known])
-
-
-def _states(margins: np.ndarray) -> np.ndarray:
-    return softmax(np.pad(margins, ((0, 0), (0, 1))), 1)
 
 
 def _same(some: np.ndarray, others: np.ndarray) -> np.ndarray:
