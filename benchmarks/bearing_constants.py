@@ -284,7 +284,6 @@ def judged(each: Case, fleet: Fleet, test: Measured) -> dict[str, np.ndarray]:
         "Brier": ((said["probabilities"] - each.truth) ** 2).sum(1),
         "right": each.truth[range(len(best)), best],
         "confidence": sure,
-        "named": said["bearing_fault"] >= 0,
         "flagged": said["needs_review"],
         "doubted": (said["novelty"] > 1) | (sure < 0.5),
         "a new machine needs review": ~fleet.signatures.knows(test, near.shape[1]).any(1),
@@ -401,10 +400,10 @@ def sisters() -> None:
     for within in (0.005, 0.01, 0.02, 0.04, 0.08, np.inf):
         rows = stacked([answer(each, within) for each in cases])
         flags = rows["doubted"] | rows["flagged"]
-        rows = rows.assign(burden=burden(flags, rows["right"]), passed=~(flags | rows["right"]))
-        shown = rows.rename(columns={"passed": "wrong, and not flagged"})
-        columns = ["burden", "right", "wrong, and not flagged", "named"]
-        tables[within] = shown.groupby(["task", "healthy"])[columns].mean()
+        rows["burden"] = burden(flags, rows["right"])
+        rows["wrong, and not flagged"] = ~(flags | rows["right"])
+        columns = ["burden", "right", "wrong, and not flagged"]
+        tables[within] = rows.groupby(["task", "healthy"])[columns].mean()
     burdens = pd.Series({within: table["burden"].mean() for within, table in tables.items()})
     compared = pd.concat({"chosen": tables[burdens.idxmin()], "off": tables[np.inf]}, axis=1)
     print(burdens, f"Chosen: {burdens.idxmin()}", compared.round(3).to_string(), sep="\n")

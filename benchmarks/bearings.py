@@ -31,13 +31,18 @@ FRESH_SEED = 1000
 LIFE_ONSET = 45
 
 
+def taught(stages: list[Windows]) -> fs.StreamingMDA:
+    learner = fs.StreamingMDA()
+    for each in stages:
+        learner.learn(each.X, each.y, condition=each.condition, context=each.context)
+    return learner
+
+
 def contest(scenario: TransferScenario, seed: int) -> Iterator[dict]:
     """StreamingMDA, a stage at a time, and the envelope forest, on the same windows."""
-    stages, learner = scenario.stages(seed), fs.StreamingMDA()
+    stages = scenario.stages(seed)
     train, test = [stage.train for stage in stages], Windows.join(stage.test for stage in stages)
-    for each in train:
-        learner.learn(each.X, each.y, condition=each.condition, context=each.context)
-    ours = learner.diagnose(test.X, context=test.context)
+    ours = taught(train).diagnose(test.X, context=test.context)
     answers = {
         "StreamingMDA": (ours["label"], ours["confidence"]),
         "envelope forest": envelope_forest.predict(train, test, seed),
@@ -142,6 +147,37 @@ def other_recordings(seeds: list[int]) -> pd.DataFrame:
     return pd.DataFrame(rows).groupby(["own healthy data", "learner"]).mean().reset_index()
 
 
+def sisters(seeds: list[int]) -> pd.DataFrame:
+    """Sound machines of which nothing was learned, but with a known one's rate and bearing."""
+
+    def judge(name: str, train: list, sound: list[fs.Recording]) -> dict:
+        dealt = [sound[n :: len(train)] for n in range(len(train))]
+        stages = TransferScenario(name=name, train=train, test=dealt).stages()
+        test = Windows.join(stage.test for stage in stages)
+        rows = taught([stage.train for stage in stages]).diagnose(test.X, context=test.context)
+        is_wrong = rows["label"] != "normal"
+        passed = is_wrong & ~rows["needs_review"]
+        return {
+            "sister": name,
+            "windows": len(rows),
+            "wrong": is_wrong.sum(),
+            "passed": passed.sum(),
+        }
+
+    rows = []
+    for fold in unseen.FOLDS["new-machine"][:2]:  # Each of HIT's rigs is the other's sister.
+        *others, (_, sound) = fs.load_benchmark("new-machine", fold=fold).train
+        rows.append(judge(f"HIT {fold}", others, sound))
+    healthy = [
+        [replace(each, label="normal") for each in ims.load(variables=[name])[:80]]
+        for name in ims.VARIABLES
+    ]
+    for own in healthy:
+        rest = [each for life in healthy if life is not own for each in life[24::2]]
+        rows.append(judge("IMS", [*others, ("own", own[:24])], rest))
+    return pd.DataFrame(rows).groupby("sister").sum().reset_index()
+
+
 def simulated_life(machine: RandomMachine) -> list[fs.Recording]:
     """Hourly snapshots: running in, drift, and swings of load; then an outer-race fault grows."""
     rng = np.random.default_rng(machine.seed)
@@ -228,8 +264,8 @@ def speed(seeds: list[int]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    functions = accuracy, simulated, inspection, other_sensors, other_recordings, lives, speed
-    parts = {each.__name__: each for each in functions}
+    functions = accuracy, simulated, inspection, other_sensors, other_recordings, sisters, lives
+    parts = {each.__name__: each for each in (*functions, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])

@@ -5,12 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy.signal import resample_poly
 
 import faultstream as fs
+from faultstream.data.transfer import TransferScenario
 from faultstream.data.windows import Windows, sliding_windows, window_context
 from faultstream.datasets import hit
 from faultstream.datasets.machines import RandomMachine
+from faultstream.strategies.mda.fleet import Fleet
 from faultstream.strategies.mda.signatures import Measured, Signatures
 
 NAMES = {"normal": "K", "outer": "OR5", "inner": 0}  # No name says what it means.
@@ -107,6 +110,40 @@ def test_a_short_recording_is_one_window_and_too_few_turns_are_pointed_out(model
         model.learner.predict(test.X, context=test.context | {"rpm": 0})
     with pytest.warns(UserWarning, match="under 20 points in a turn"):
         model.learner.predict(test.X, context=test.context | {"rpm": 90_000})
+
+
+def test_a_sound_sister_that_passes_for_a_fault_needs_review():
+    def measured(*angles):
+        ones = np.ones((len(angles), 1))
+        shapes = np.c_[np.cos(angles), np.sin(angles)]
+        return Measured(ones, ones[:, 0], np.zeros((len(angles), 4)), shapes)
+
+    fleet = Fleet(channels=1, healthy=0)
+    classes = np.array([0, 0, 1, 1])
+    fleet.signatures.learn(measured(-0.1, 0.1, 0.9, 1.1), classes, classes)
+    # The usual gap is 3 (1 - cos 0.1) = 0.015, so the limit is 0.025, at an angle of 0.224.
+    test = measured(1.22, 1.23, -0.23)
+    near = np.array([[0.0, 1], [0, 1], [1, 0]])
+    assert fleet.signatures.are_unlike(test, healthy=0).tolist() == [False, True, True]
+    flags = fleet.join(near, np.zeros(3), test).columns["needs_review"]
+    assert flags.tolist() == [False, True, False]
+    assert not fleet.signatures.are_unlike(test._replace(rpm=2 * test.rpm), healthy=0).any()
+
+
+def test_a_sister_is_of_the_same_type_and_has_another_spectrum(model):
+    sister = record(PUMP.sister(5), "normal")
+    assert (sister.rpm, sister.bearing, sister.sample_rate) == (PUMP.rpm, PUMP.bearing, 12_000)
+    test, fleet = windows_of([record(PUMP, "normal", take=1), sister]), model.learner.fleet_
+    measured = fleet.measure(torch.tensor(test.X), test.context)
+    are_unlike = fleet.signatures.are_unlike(measured, model.learner.labels_.index("K"))
+    assert are_unlike.tolist() == [False] * 3 + [True] * 3
+
+
+def test_a_transfer_scenario_without_conditions_can_be_learned():
+    recordings = [replace(record(PUMP, state), condition=None) for state in ("normal", "outer")]
+    (stage,) = TransferScenario(name="", train=[("", recordings)], test=[recordings]).stages()
+    assert stage.train.condition is None
+    assert fs.StreamingMDA().learn(**vars(stage.train)).classes_.tolist() == ["K", "OR5"]
 
 
 def test_a_machines_own_healthy_ripple_is_its_reference(model):

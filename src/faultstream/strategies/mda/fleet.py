@@ -197,7 +197,7 @@ class Fleet:
             # Or a wrongly stated bearing would make a known fault pass for healthy, and a fault's
             # wide density would make a sister machine's sound bearing pass for faulty.
             "needs_review": (best != likeliest) | (are_unlike & (best != self.healthy)),
-            "bearing_fault": signatures.faults(measured, self.healthy, are_unlike),
+            "bearing_fault": signatures.faults(measured, self.healthy),
         }
         clear = (measured.evidence / signatures.clear_limits).clip(min=0)
         rises = np.where(np.isnan(rises), clear, rises)

@@ -65,9 +65,6 @@ class Signatures:
     doubt_spreads, alarm_spreads, least_spread : float
         Those two limits on a machine with healthy data, in standard deviations of a signature's
         evidence above its mean; and the least deviation.
-    sister_gap : float
-        A signature is a sister machine's if its shape is this many times as far from a window's as
-        the nearest one's is. Set by hand, so that loads which look alike share the highest limit.
     like_within : float
         A shape is like a signature's if it is at most this much farther from it than is usual.
     speed_span : float
@@ -90,8 +87,7 @@ class Signatures:
     doubt_spreads: float = 3.0
     alarm_spreads: float = 4.0
     least_spread: float = 0.75
-    sister_gap: float = 2.0
-    like_within: float = 0.02
+    like_within: float = 0.01
     speed_span: float = 0.12
     priors: tuple[float, ...] = (1e-4, 1e-4, 1e-4, 1e-4, 1e-3)
     healthy_odds: float = 4.0
@@ -135,14 +131,10 @@ class Signatures:
         own = self.ceilings(windows, healthy, self.doubt_spreads)
         return windows.evidence - np.where(np.isnan(own), self.limits, own)
 
-    def faults(self, windows: Measured, healthy: int | None, are_unlike: np.ndarray) -> np.ndarray:
-        """Each window's strongest clear fault, or -1. The ``healthy`` class may set the limits.
-
-        It does not lower them for a window that may be a sister's, whose ripple is not known.
-        """
+    def faults(self, windows: Measured, healthy: int | None) -> np.ndarray:
+        """Each window's strongest clear fault, or -1. The ``healthy`` class may set the limits."""
         own = self.ceilings(windows, healthy, self.alarm_spreads)
-        limits = np.where(are_unlike[:, None] | np.isnan(own), np.fmax(own, self.clear_limits), own)
-        is_clear = windows.evidence > limits
+        is_clear = windows.evidence > np.where(np.isnan(own), self.clear_limits, own)
         strongest = np.where(is_clear, windows.evidence, -np.inf).argmax(1)
         return np.where(is_clear.any(1), strongest, -1)
 
@@ -179,8 +171,6 @@ class Signatures:
         variances = (self._field("squares") - counts * means**2) / (counts - 1).clip(min=1)
         tops = means + spreads * np.sqrt(variances.clip(min=self.least_spread**2))
         applies = self._applies(windows, labels)
-        gaps = np.where(applies, self._gaps(windows), np.inf)
-        applies &= gaps <= self.sister_gap * gaps.min(1, keepdims=True)
         return np.fmax.reduce(np.where(applies[..., None], tops, np.nan), axis=1)
 
     def rises(self, windows: Measured, labels: np.ndarray) -> np.ndarray:
