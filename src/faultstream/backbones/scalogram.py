@@ -41,6 +41,7 @@ class ScalogramCNN(nn.Module):
     """
 
     supports_vmap = True
+    steady_steps = True
 
     def __init__(
         self,

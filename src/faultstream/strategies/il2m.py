@@ -46,6 +46,7 @@ class IL2M(GradientLearner):
     inert: bool = False
 
     fixed_settings = GradientLearner.fixed_settings | {"inert"}
+    steady_steps = True
 
     def build(self) -> None:
         super().build()
