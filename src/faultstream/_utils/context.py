@@ -23,6 +23,8 @@ def as_context(given: Mapping[str, Any] | None, count: int) -> Context:
 def _column(name: str, values: Any, count: int) -> np.ndarray:
     column = np.asarray(values)
     if not column.ndim:
+        if name == "recording":
+            return np.zeros(count, np.intp)
         column = np.broadcast_to(column, count)
     if len(column) != count:
         raise ValueError(

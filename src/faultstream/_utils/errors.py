@@ -1,17 +1,21 @@
 """Errors that name their cause: the place of a fault, or the name that was probably meant."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 
-@contextmanager
-def inside(place: object) -> Iterator[None]:
-    """Put ``place`` in front of any ``ValueError``."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{place}: {str(error).strip()}") from error
+class inside:
+    """Put ``place`` in front of any ``ValueError``. A generator would slow a small chunk."""
+
+    def __init__(self, place: object) -> None:
+        self.place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, ValueError):
+            raise ValueError(f"{self.place}: {str(error).strip()}") from error
 
 
 def refuse_unknown(given: Iterable[object], known: Iterable[str], what: str) -> None:

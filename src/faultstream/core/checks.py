@@ -23,7 +23,7 @@ def as_windows(X: Any, shape: tuple[int, ...] | None, name: str = "X") -> Tensor
 
     ``shape`` is the ``(channels, time)`` that it must have, if known.
     """
-    windows = X.detach() if isinstance(X, Tensor) else _from_array(X, name)
+    windows = X.detach() if isinstance(X, Tensor) else as_tensor(X, name)
     found = tuple(windows.shape)
     if not windows.numel():
         raise ValueError(f"{name} is empty: its shape is {found}")
@@ -66,7 +66,8 @@ def check_window_size(channels: int, points: int) -> None:
         )
 
 
-def _from_array(X: Any, name: str) -> Tensor:
+def as_tensor(X: Any, name: str = "X") -> Tensor:
+    """An array of real numbers as a tensor, without a copy where possible."""
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked values; fill them, or drop those windows")
     try:

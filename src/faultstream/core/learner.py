@@ -251,6 +251,17 @@ class ContinualLearner(ClassifierMixin, BaseEstimator, ABC):
         with_probabilities : bool, default=False
             End with a column ``p(label)`` for each of ``classes_``.
         """
+        return pd.DataFrame(self._diagnosis(X, context, with_probabilities))
+
+    @takes_windows
+    def diagnose_as_arrays(self, X: Any, *, context: Known = None) -> dict[str, np.ndarray]:
+        """The columns of ``diagnose``. For one window, a table costs a third as much again."""
+        if type(self).diagnose is ContinualLearner.diagnose:
+            return self._diagnosis(X, context, with_probabilities=False)
+        overridden = self.diagnose(X, context=context)
+        return {name: overridden[name].to_numpy() for name in overridden}
+
+    def _diagnosis(self, X: Any, context: Known, with_probabilities: bool) -> dict[str, np.ndarray]:
         columns = self._columns(self.infer, X, context)
         probabilities = columns.pop("probabilities")
         if with_probabilities:
@@ -270,7 +281,7 @@ class ContinualLearner(ClassifierMixin, BaseEstimator, ABC):
             "confidence": confidence,
             "needs_review": confidence < REVIEW_BELOW,
         }
-        return pd.DataFrame(common | columns)
+        return common | columns
 
     @takes_windows
     def embed(self, X: Any, *, context: Known = None) -> np.ndarray:

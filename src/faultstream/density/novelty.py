@@ -1,6 +1,7 @@
 """Scoring how unlike everything known a window is, at a stated rate of false alarms."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -106,13 +107,20 @@ class KnownCells:
         features: Tensor,
         probabilities: Tensor,
         false_alarm_rate: float = FALSE_ALARM_RATE,
+        measured: Mapping[int, Tensor] | None = None,
     ) -> dict[str, Tensor]:
-        """The ``novelty`` of each window for its likeliest class, and ``needs_review``."""
+        """The ``novelty`` of each window for its likeliest class, and ``needs_review``.
+
+        ``measured`` has the novelty of all the windows for any class that the caller has at hand.
+        """
         confidence, classes = probabilities.max(1)
         labels, novelty = classes.cpu().numpy(), torch.zeros_like(confidence, dtype=torch.float64)
         for label in set(labels.tolist()) & set(range(len(self.regions))):
             rows = torch.as_tensor(np.flatnonzero(labels == label), device=features.device)
-            novelty[rows] = self.novelty(features[rows], label, false_alarm_rate)
+            if measured and label in measured:
+                novelty[rows] = measured[label][rows]
+            else:
+                novelty[rows] = self.novelty(features[rows], label, false_alarm_rate)
         return {"novelty": novelty, "needs_review": (novelty > 1) | (confidence < REVIEW_BELOW)}
 
     @classmethod

@@ -90,19 +90,24 @@ class Region:
 
     def distances(self, features: Tensor) -> Tensor:
         """How far each window lies from the likeliest mode: about 1 for one like those seen."""
-        # Centred first, since the expanded square below would lose a small change on a large level.
-        frames, centres = features - self.centres[0], self.centres - self.centres[0]
-        means, weights = frames.mean(1), self.scales**-2
-        constants = (centres.square() * weights - weights.log()).sum(1)
-        costs = means.square() @ weights.T - 2 * means @ (centres * weights).T + constants
-        modes = costs.argmin(1)[:, None]
-        scores = (frames - centres[modes]) / self.scales[modes]
+        modes = self._likeliest_modes(features)[:, None] if len(self.centres) > 1 else slice(1)
+        scores = (features - self.centres[modes]) / self.scales[modes]
         if self.factor is not None:
             scores = whiten(scores.flatten(0, 1), self.factor).unflatten(0, scores.shape[:2])
         if self.axes is not None:
             scores = scores - scores @ self.axes.T @ self.axes
-        squares = scores.mean(1).square().lerp(scores.square().mean(1), self.frame_weight)
+        squares = scores.mean(1).square()
+        if scores.shape[1] > 1:
+            squares = squares.lerp(scores.square().mean(1), self.frame_weight)
         return squares.pow(self.power / 2).mean(1).pow(1 / self.power)
+
+    def _likeliest_modes(self, features: Tensor) -> Tensor:
+        # Centred first, since the expanded square below would lose a small change on a large level.
+        means, centres = (features - self.centres[0]).mean(1), self.centres - self.centres[0]
+        weights = self.scales**-2
+        constants = (centres.square() * weights - weights.log()).sum(1)
+        costs = means.square() @ weights.T - 2 * means @ (centres * weights).T + constants
+        return costs.argmin(1)
 
     def observe(self, distances: Tensor, n_independent: float, few: int) -> None:
         """Note one cell's held-out distances, less its glitches if there are ``few`` or more."""

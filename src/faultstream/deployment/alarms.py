@@ -1,5 +1,6 @@
 """From suspect windows to alarms."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -11,10 +12,10 @@ from faultstream._utils.labels import Label
 _FEWEST_IN_A_ROW = 3  # By convention.
 
 
-def are_suspect(rows: pd.DataFrame, healthy: Label | None) -> np.ndarray:
+def are_suspect(rows: pd.DataFrame | Mapping[str, np.ndarray], healthy: Label | None) -> np.ndarray:
     """Whether each diagnosed window has a fault's label, or needs review."""
-    is_faulty = healthy is not None and rows["label"].to_numpy(object) != healthy
-    return rows["needs_review"].to_numpy() | is_faulty
+    is_faulty = healthy is not None and np.asarray(rows["label"], object) != healthy
+    return np.asarray(rows["needs_review"]) | is_faulty
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Self
@@ -10,9 +11,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from faultstream._utils.context import Context
 from faultstream._utils.text import fold
-from faultstream.core.checks import as_windows
+from faultstream.core.checks import as_tensor
 from faultstream.core.learner import ContinualLearner
 from faultstream.data.recording import Label, Recording
 from faultstream.data.windows import sliding_windows, window_context
@@ -157,14 +157,16 @@ class Model:
         recording, step = self.layout.conform(recording), self.stride(stride)
         windows = sliding_windows(recording.signal, self.layout.window, step)
         starts = step * np.arange(len(windows))
-        rows = self.diagnose_windows(
+        columns = self.diagnose_windows(
             windows,
             starts,
             recording.sample_rate,
             recording.started,
             window_context(recording, self.layout.window, step),
         )
-        return rows.assign(time=(rows["time"] + (recording.offset or 0)).round(9))
+        return pd.DataFrame(
+            columns | {"time": (columns["time"] + (recording.offset or 0)).round(9)}
+        )
 
     def diagnose_windows(
         self,
@@ -172,9 +174,9 @@ class Model:
         starts: np.ndarray,
         rate: float | None,
         started: datetime | None,
-        context: Context | None = None,
-    ) -> pd.DataFrame:
-        """Diagnose windows that have the model's layout.
+        context: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """The columns of ``diagnose``, for windows that have the model's layout.
 
         Parameters
         ----------
@@ -186,19 +188,21 @@ class Model:
             Their sample rate.
         started : datetime or None
             The clock time of point 0.
-        context : dict of ndarray, optional
+        context : mapping, optional
             What else is known about them.
         """
-        rows = self.learner.diagnose(windows, context=context)
-        labels = rows["label"].to_numpy()
-        channel = self.learner.logbook_.unusual_channel(as_windows(windows, None), labels)
-        if (channel >= 0).any():
-            rows["needs_review"] |= channel >= 0
-        rows["unusual_level"] = np.array([*self.layout.names, ""])[channel]
-        rows.insert(0, "time", (starts / (rate or 1)).round(9))
-        if started and rate:
-            rows.insert(1, "timestamp", started + pd.to_timedelta(rows["time"], unit="s"))
-        return rows
+        columns = self.learner.diagnose_as_arrays(windows, context=context)
+        channel = self.learner.logbook_.unusual_channel(as_tensor(windows), columns["label"])
+        columns["needs_review"] = columns["needs_review"] | (channel >= 0)
+        columns["unusual_level"] = np.array([*self.layout.names, ""])[channel]
+        times = (starts / (rate or 1)).round(9)
+        return timed(times, started if rate else None) | columns
 
     def __repr__(self) -> str:
         return describe(self.learner, self.layout, self.healthy)
+
+
+def timed(seconds: np.ndarray, origin: datetime | None) -> dict[str, Any]:
+    """The first columns of a diagnosis: ``time``, and ``timestamp`` if its origin is known."""
+    stamps = {"timestamp": origin + pd.to_timedelta(seconds, unit="s")} if origin else {}
+    return {"time": seconds} | stamps

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from faultstream._utils.context import as_context
 from faultstream._utils.errors import inside
 from faultstream._utils.sensor_faults import MISSING, name_faults
 from faultstream.data.recording import Label, as_rate
 from faultstream.data.windows import check_count, sliding_windows
 from faultstream.deployment.alarms import Alarm, are_suspect
 from faultstream.deployment.layout import count_points
-from faultstream.deployment.model import Model
+from faultstream.deployment.model import Model, timed
 from faultstream.deployment.operations import ModelPath, info
 from faultstream.deployment.stream import Drift, gaps_in, held, timestamps_of
 from faultstream.io.lengths import Length
 from faultstream.io.sheets import naming
+
+Columns = dict[str, Any]
 
 
 class Monitor:
@@ -108,7 +109,9 @@ class Monitor:
             self._row_order = layout.channel_order(channels, self._n_rows) if channels else None
             self._restart()
         blank = np.ones((1, layout.n_channels, layout.window), np.float32)
-        self._no_rows = self._rows(blank, np.zeros(1)).iloc[:0].assign(alarm=False)
+        self._no_rows = (
+            pd.DataFrame(self._columns_for(blank, np.zeros(1))).iloc[:0].assign(alarm=False)
+        )
         self._lent = self._no_rows.copy()
         self._lent_axes = self._lent.axes
 
@@ -136,13 +139,13 @@ class Monitor:
             raise ValueError("the stream has finished: start a new Monitor")
         with inside("chunk"):
             signal, stamps = self._read(chunk)
-        seconds, gaps = np.full(signal.shape[1], np.nan), []
-        if stamps is not None:
-            self._origin = stamps[0] if self._origin is None else self._origin
-            seconds = (stamps - self._origin).total_seconds().to_numpy()
-            gaps = gaps_in(seconds, self._clock, self._incoming_rate).tolist()
+        if stamps is None:
+            rows = self._advance(signal, None, last=False)
+            return self._nothing() if rows is None else rows
+        self._origin = stamps[0] if self._origin is None else self._origin
+        seconds = (stamps - self._origin).total_seconds().to_numpy()
         tables, start = [], 0
-        for gap in gaps:
+        for gap in gaps_in(seconds, self._clock, self._incoming_rate).tolist():
             tables.append(self._advance(signal[:, start:gap], seconds[start:gap], last=True))
             self._restart()
             start = gap
@@ -156,7 +159,7 @@ class Monitor:
         """End the stream. When resampling, a last window may have been waiting for more samples."""
         if self._finished:
             raise ValueError("the stream has finished: start a new Monitor")
-        self._finished, rows = True, self._advance(self._latest[:, :0], np.zeros(0), last=True)
+        self._finished, rows = True, self._advance(self._latest[:, :0], None, last=True)
         return self._no_rows.copy() if rows is None else rows
 
     def _nothing(self) -> pd.DataFrame:
@@ -181,7 +184,7 @@ class Monitor:
         self._resampler = layout.resampler(self._incoming_rate)
         self._buffer = np.zeros((layout.n_channels, 0))
         # Chunks and their times wait until there are enough samples to complete a window.
-        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+        self._waiting: list[tuple[np.ndarray, np.ndarray | None]] = []
         self._wanted = 0
         self._dropped = 0  # Points before the buffer.
         self._next = 0  # The point at which the next window starts.
@@ -203,7 +206,7 @@ class Monitor:
         signal = chunk if isinstance(chunk, np.ndarray) else np.ma.asarray(chunk)
         if not signal.size:
             return self._latest[:, :0], None
-        if signal.dtype.kind not in "biuf" or np.isinf(np.asarray(signal)).any():
+        if signal.dtype.kind not in "biuf" or np.count_nonzero(np.isinf(np.asarray(signal))):
             raise ValueError("must hold finite numbers, or NaN for a missing reading")
         if signal.ndim < 2:
             signal = signal.reshape((1, -1) if count == 1 else (-1, 1))
@@ -212,16 +215,24 @@ class Monitor:
         readings = np.ma.filled(signal.astype(float), np.nan)
         return readings[order] if order else readings, stamps
 
-    def _advance(self, signal: np.ndarray, seconds: np.ndarray, last: bool) -> pd.DataFrame | None:
-        if not (len(seconds) or last):
+    def _advance(
+        self, signal: np.ndarray, seconds: np.ndarray | None, last: bool
+    ) -> pd.DataFrame | None:
+        if count := signal.shape[1]:
+            self._clock = np.nan if seconds is None else seconds[-1]
+        elif not last:
             return None
         self._waiting.append((signal, seconds))
-        self._wanted -= len(seconds)
-        self._clock = seconds[-1] if len(seconds) else self._clock
+        self._wanted -= count
         if self._wanted > 0 and not last:
             return None
-        signal, seconds = (np.concatenate(each, -1) for each in zip(*self._waiting, strict=True))
-        self._waiting = []
+        chunks, self._waiting = self._waiting, []
+        signal = np.concatenate([chunk for chunk, _ in chunks], 1)
+        seconds, stop = np.full(signal.shape[1], np.nan), 0
+        for chunk, times in chunks:
+            start, stop = stop, stop + chunk.shape[1]
+            if times is not None:
+                seconds[start:stop] = times
         rows = self._complete(signal, seconds, last)
         missing = self._next + self.model.layout.window - self._dropped - self._buffer.shape[1]
         self._wanted = self._resampler.fewest_inputs(missing)
@@ -246,44 +257,41 @@ class Monitor:
         used = min(self._next - self._dropped, self._buffer.shape[1])
         self._buffer, self._dropped = self._buffer[:, used:].copy(), self._dropped + used
 
-        rows = self._rows(windows, starts) if self._drift is None else self._follow(windows, starts)
+        diagnose = self._columns_for if self._drift is None else self._follow
+        columns = diagnose(windows, starts)
         # Before missing readings are flagged: a brief loss is no event, and a long one looks stuck.
-        alarms = self._alarm.follow(are_suspect(rows, self.healthy))
-        self._note_clock_and_holes(rows, starts)
-        rows["alarm"] = alarms
-        return rows
+        alarms = self._alarm.follow(are_suspect(columns, self.healthy))
+        return pd.DataFrame(self._with_clock_and_holes(columns, starts) | {"alarm": alarms})
 
-    def _follow(self, windows: np.ndarray, starts: np.ndarray) -> pd.DataFrame:
+    def _follow(self, windows: np.ndarray, starts: np.ndarray) -> Columns:
         """Diagnose one window at a time, each less the drift so far."""
         assert self._drift is not None
-        tables = []
+        parts = []
         for window, start in zip(windows, starts, strict=True):
             level = window - self._drift.offset[:, None]
-            tables.append(self._rows(level[None], start[None]))
-            if not are_suspect(tables[-1], self.healthy).item():
+            parts.append(self._columns_for(level[None], start[None]))
+            if not are_suspect(parts[-1], self.healthy).item():
                 self._drift.follow(level)
-        return pd.concat(tables, ignore_index=True)
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
-    def _note_clock_and_holes(self, rows: pd.DataFrame, starts: np.ndarray) -> None:
+    def _with_clock_and_holes(self, columns: Columns, starts: np.ndarray) -> Columns:
         layout, step = self.model.layout, (self._incoming_rate or 1) / (self._rate or 1)
 
-        def incoming(points: Any) -> Any:
-            return np.clip(np.round(points * step).astype(int) - self._first, 0, len(self._seconds))
-
-        first, stop = incoming(starts), incoming(starts + layout.window)
+        edges = np.array([starts, starts + layout.window, starts + self._stride])
+        incoming = (edges * step).round().astype(int) - self._first
+        first, stop, following = incoming.clip(0, len(self._seconds))
         if self._origin is not None:
-            rows["time"] = self._seconds.take(first, mode="clip")
-            rows.insert(1, "timestamp", self._origin + pd.to_timedelta(rows["time"], unit="s"))
+            del columns["time"]
+            columns = timed(self._seconds.take(first, mode="clip"), self._origin) | columns
         if self._holes.any():
             counts = np.pad(self._holes.cumsum(1), ((0, 0), (1, 0)))
             texts = name_faults(MISSING * (counts[:, stop] > counts[:, first]).T, layout.names)
-            rows["sensor_fault"] = np.where(texts != "", texts, rows.get("sensor_fault", ""))
-            rows["needs_review"] |= texts != ""
-        done = int(incoming(np.array(self._next)))
+            columns["sensor_fault"] = np.where(texts != "", texts, columns.get("sensor_fault", ""))
+            columns["needs_review"] |= texts != ""
+        done = int(following[-1])
         self._first += done
         self._seconds, self._holes = self._seconds[done:], self._holes[:, done:]
+        return columns
 
-    def _rows(self, windows: np.ndarray, starts: np.ndarray) -> pd.DataFrame:
-        return self.model.diagnose_windows(
-            windows, starts, self._rate, None, as_context(self.context, len(windows))
-        )
+    def _columns_for(self, windows: np.ndarray, starts: np.ndarray) -> Columns:
+        return self.model.diagnose_windows(windows, starts, self._rate, None, self.context)

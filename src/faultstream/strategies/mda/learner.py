@@ -325,14 +325,16 @@ class StreamingMDA(NeuralLearner):
         membership = self.on_device(np.eye(len(self.labels_))[classes])
         # Classes are equally likely beforehand, and so are the modes of a class.
         log_priors = self.on_device(-np.log(np.bincount(classes))[classes])
+        novelties = {}
         if healthy is not None and len(self.labels_) > 1:
-            looks_healthy = self.known_.novelty(frames, healthy, rate)[:, None] <= 1
+            novelties[healthy] = self.known_.novelty(frames, healthy, rate)
+            looks_healthy = novelties[healthy][:, None] <= 1
             log_priors = (
                 log_priors + np.log(self.healthy_odds) * membership[:, healthy] * looks_healthy
             )
         by_mode = (reading.log_densities / self.mixture_.temperature + log_priors).softmax(1)
         probabilities = self.mixture_.doubted(by_mode @ membership, reading.distances)
-        columns = self.known_.review(frames, probabilities, rate)
+        columns = self.known_.review(frames, probabilities, rate, novelties)
         confidence, best = probabilities.max(1)
         columns["needs_review"] |= (confidence < self.sure_fault) & (best != healthy)
         if self.conditions_ != [None]:
