@@ -38,6 +38,22 @@ def test_joined_windows_index_as_their_concatenation_does():
         np.testing.assert_array_equal(joined[rows], expected[rows])
 
 
+def test_a_stage_recalls_what_its_trial_computed():
+    whole = JoinedWindows.of([np.arange(3.0).reshape(3, 1, 1), np.arange(3.0, 5).reshape(2, 1, 1)])
+    asked = []
+
+    def doubled(joined, rows):
+        def double(some):
+            asked.extend(joined[some].flatten().tolist())
+            return 2 * joined[some]
+
+        return joined.recalled(double, np.array(rows), "key").flatten().tolist()
+
+    assert doubled(whole.first([1, 2]), [0, 2]) == [0, 8]
+    assert doubled(whole, [0, 1, 3, 4]) == [0, 2, 6, 8]
+    assert asked == [0, 4, 1, 3]
+
+
 def test_two_points_keep_the_mean_and_variance_and_a_constant_stays_one():
     windows = torch.tensor([[[1.0, 2, 6], [0.1, 0.1, 0.1]]])
     points = in_two_points(windows)[0]

@@ -34,6 +34,17 @@ def test_an_alarm_needs_windows_in_a_row_to_rise_and_to_clear(model, machine):
     assert alarms == [False] * 6 + [True] * 7 + [False]
 
 
+def test_a_learners_own_diagnose_reaches_the_monitor(machine, tmp_path):
+    class Wary(fs.StreamingMDA):
+        def diagnose(self, X, **options):
+            return super().diagnose(X, **options).assign(needs_review=True, advice="look")
+
+    model = fs.learn(machine("normal"), tmp_path / "model", learner=Wary(), window=128).model
+    rows = fs.Monitor(model).push(machine("normal", seed=1).signal[:, :384])
+    assert rows["advice"].tolist() == ["look"] * 3
+    assert rows["alarm"].tolist() == [False, False, True]
+
+
 def test_forms_of_chunk_and_refusals_that_change_nothing(model, machine):
     signal = machine("worn", seed=1).signal[:, :128]
     monitor = fs.Monitor(model)

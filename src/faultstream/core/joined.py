@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -22,7 +22,7 @@ class JoinedWindows:
 
     parts: Sequence[np.ndarray]
     counts: np.ndarray
-    _kept: dict[Hashable, Tensor] = field(default_factory=dict)
+    _kept: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, parts: Sequence[np.ndarray]) -> Self:
@@ -66,11 +66,22 @@ class JoinedWindows:
         whole = self.of(self.parts)
         if key not in self._kept:
             self._kept[key] = by_batch(lambda rows: function(whole[rows]), len(whole), batch)
-        if len(self) == len(whole):
-            return self._kept[key]
-        starts = whole.counts.cumsum() - whole.counts
-        rows = [start + np.arange(n) for start, n in zip(starts, self.counts, strict=True)]
-        return self._kept[key][np.concatenate(rows)]
+        return self._kept[key] if len(self) == len(whole) else self._kept[key][self._numbers()]
+
+    def recalled(
+        self, function: Callable[[np.ndarray], Tensor], rows: np.ndarray, key: Hashable
+    ) -> Tensor:
+        """``function(rows)``, which is asked about no window twice for one ``key``."""
+        kept, numbers = self._kept.setdefault(key, {}), self._numbers()[rows]
+        if (is_new := np.array([number not in kept for number in numbers])).any():
+            kept.update(zip(numbers[is_new], function(rows[is_new]), strict=True))
+        return torch.stack([kept[number] for number in numbers])
+
+    def _numbers(self) -> np.ndarray:
+        """Each window's row among all those of ``parts``."""
+        sizes = np.array([len(part) for part in self.parts])
+        pairs = zip(sizes.cumsum() - sizes, self.counts, strict=True)
+        return np.concatenate([start + np.arange(count) for start, count in pairs])
 
 
 def by_batch(function: Callable[[np.ndarray], Tensor], count: int, batch: int) -> Tensor:

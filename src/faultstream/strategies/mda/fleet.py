@@ -12,6 +12,7 @@ from torch.nn.functional import adaptive_avg_pool1d, normalize
 from faultstream._utils.context import Context, take_context
 from faultstream._utils.labels import Label, named_healthy, spelling
 from faultstream._utils.parts import storable
+from faultstream.core.joined import JoinedWindows, by_batch
 from faultstream.core.learner import REVIEW_BELOW, batch_size
 from faultstream.core.stage import StageData
 from faultstream.data.bearing import FAULTS
@@ -25,6 +26,7 @@ from faultstream.machinery.orders import (
     stated_turns,
 )
 from faultstream.preprocessing.vibration import power_of, taper
+from faultstream.replay import Samples
 from faultstream.strategies.mda.signatures import SAME_WITHIN, Measured, Signatures
 
 Columns = dict[str, Tensor]
@@ -103,15 +105,11 @@ class Fleet:
 
         The healthy class is the one stated, else one with such a name, else a quiet, lone one.
         """
-        samples, batch = stage.samples, batch_size(stage.samples.values.shape[1:])
+        samples = stage.samples
         rates = samples.context.get("sample_rate", np.zeros(0))
         self.rates = sorted({*self.rates, *rates[np.isfinite(rates)].tolist()})
         if len(rows := _rows_with_orders(samples.values, samples.context)):
-            parts = [
-                self.measure(samples.values[some].to(device), take_context(samples.context, some))
-                for some in np.array_split(rows, -(-len(rows) // batch))
-            ]
-            measured = Measured(*map(np.concatenate, zip(*parts, strict=True)))
+            measured = self._measure_stage(samples, rows, device)
             self.signatures.learn(measured, samples.labels[rows], samples.cells[rows])
         named = named_healthy(labels, healthy)
         for number, label in enumerate(labels):
@@ -232,12 +230,39 @@ class Fleet:
 
     def measure(self, windows: Tensor, context: Context) -> Measured:
         """The machine, speed, evidence and spectral shape of windows that have orders."""
+        return self._as_measured(self._evidence_and_shapes(windows, context), context)
+
+    def _measure_stage(self, samples: Samples, rows: np.ndarray, device: torch.device) -> Measured:
+        windows: Tensor | JoinedWindows = samples.values
+        # The search takes many small operations, so it is a sixth faster in batches twice as large.
+        batch = batch_size((windows.shape[1], windows.shape[2] // 2))
+
+        def of(some: np.ndarray) -> Tensor:
+            return self._evidence_and_shapes(
+                windows[some].to(device), take_context(samples.context, some)
+            )
+
+        def in_batches(wanted: np.ndarray) -> Tensor:
+            return by_batch(lambda places: of(wanted[places]), len(wanted), batch)
+
+        if isinstance(windows, JoinedWindows):  # A trial may have measured some of them.
+            found = windows.recalled(in_batches, rows, ("orders", self.channels))
+        else:
+            found = in_batches(rows)
+        return self._as_measured(found, take_context(samples.context, rows))
+
+    def _evidence_and_shapes(self, windows: Tensor, context: Context) -> Tensor:
         evidence = FaultEvidence(demodulator=self.demodulator, search=self.search)
+        shapes = self.shapes(self.frames(windows, context))
+        return torch.cat([evidence(windows, **context), shapes], 1)
+
+    def _as_measured(self, found: Tensor, context: Context) -> Measured:
+        evidence, shapes = np.hsplit(found.cpu().numpy(), [len(FAULTS)])
         return Measured(
             np.c_[self.learned_rates(context["sample_rate"]), fault_orders(context["bearing"])],
-            context["rpm"].reshape(len(windows), -1).mean(1),
-            evidence(windows, **context).double().cpu().numpy(),
-            self.shapes(self.frames(windows, context)).cpu().numpy(),
+            context["rpm"].reshape(len(found), -1).mean(1),
+            evidence.astype(float),
+            shapes,
         )
 
     def shapes(self, frames: Tensor) -> Tensor:
