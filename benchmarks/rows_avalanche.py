@@ -29,7 +29,7 @@ from torch import nn
 from torch.utils.data import TensorDataset
 
 import faultstream as fs
-from faultstream._utils.devices import resolve_device
+from faultstream._utils.devices import has_fast_bfloat16, resolve_device
 from faultstream.backbones import ScalogramCNN
 from faultstream.evaluation.metrics import spread
 from faultstream.preprocessing import Scalogram
@@ -174,7 +174,8 @@ def _by_stage(dataset: TensorDataset, stages: np.ndarray):
 
 
 def rows(data: Path | None) -> Iterator[Row]:
-    precisions, races = ("float32", "bfloat16"), []
+    is_emulated = DEVICE.type == "cpu" and not has_fast_bfloat16(DEVICE)  # and very slow
+    precisions, races = ["float32"] if is_emulated else ["float32", "bfloat16"], []
     for seed in SEEDS:
         speeds, classes = (Stream(seed, new_classes=kind) for kind in (False, True))
         streams = {name: classes if name == "ICaRL" else speeds for name in METHODS}
