@@ -41,7 +41,6 @@ class ScalogramCNN(nn.Module):
     """
 
     supports_vmap = True
-    steady_steps = True
 
     def __init__(
         self,

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any
@@ -15,7 +14,6 @@ from torch.optim import Optimizer
 from faultstream._utils.docstrings import sharing
 from faultstream.core.batch import Batch, Pool
 from faultstream.core.checks import require_at_least
-from faultstream.core.cuda_graphs import graphed
 from faultstream.core.first_stage import train_once
 from faultstream.core.heads import Classifier, LinearHead
 from faultstream.core.inputs import Backbone, choose_pipeline
@@ -43,11 +41,6 @@ _in_hooks = sharing("""
     rows : ndarray
         Row numbers of the pool.
 """)
-
-
-def _declares(part: object, name: str) -> bool:
-    """A subclass may have changed any hook, so only the class's own declaration counts."""
-    return name in vars(type(part)) and getattr(part, name)
 
 
 class _NoMemory:
@@ -115,8 +108,6 @@ class GradientLearner(_NoMemory, NeuralLearner):
     trains_transform = True
     #: Whether the first stage is just ``FineTune``'s, so that a study can train it once for all.
     plain_first_stage = False
-    #: Whether all steps of a phase do the same work on the same tensors, so a GPU can replay them.
-    steady_steps = False
 
     @abstractmethod
     @_in_hooks
@@ -225,10 +216,10 @@ class GradientLearner(_NoMemory, NeuralLearner):
         if self._starts_plainly and not self.stage.index:
             shared = [getattr(self, field.name) for field in fields(GradientLearner)]
             inputs = [shared, self.stage.samples, self.stage.validation, rows]
-            train = partial(self._run, phase)
+            train = partial(self.run_phase, phase)
             train_once(self, phase.model, self.stage.rng, inputs, train, phase.after_epoch)
         else:
-            self._run(phase)
+            self.run_phase(phase)
 
     # The learner interface.
 
@@ -289,22 +280,9 @@ class GradientLearner(_NoMemory, NeuralLearner):
 
     @property
     def _starts_plainly(self) -> bool:
-        return _declares(self, "plain_first_stage") and not self.online
-
-    def _run(self, phase: Phase) -> None:
-        with graphed(phase) if self._can_replay_steps() else nullcontext(phase) as chosen:
-            self.run_phase(chosen)
-
-    def _can_replay_steps(self) -> bool:
-        """Whether a CUDA graph would miss nothing. The caller's own code may vary by step."""
-        is_plain = self._starts_plainly and not self.stage.index
-        return (
-            self.torch_device.type == "cuda"
-            and (is_plain or _declares(self, "steady_steps"))
-            and _declares(self.backbone_, "steady_steps")
-            and self.pool.inputs.kept is not None
-            and not (self.optimizer or self.augment)
-        )
+        """A subclass may have changed any hook, so only the class's own declaration counts."""
+        is_declared = "plain_first_stage" in vars(type(self)) and self.plain_first_stage
+        return is_declared and not self.online
 
     def _as_rows(self, given: Any) -> np.ndarray:
         """What a hook returned, be it a list, a tensor or a mask, as row numbers."""

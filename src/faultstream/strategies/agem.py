@@ -40,7 +40,6 @@ class AGEM(GradientLearner):
     exemplars: ExemplarRule = "random"
 
     plain_first_stage = True
-    steady_steps = True
 
     def training_rows(self) -> np.ndarray:
         return self.pool.new_rows

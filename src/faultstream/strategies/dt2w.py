@@ -61,7 +61,6 @@ class DT2W(GradientLearner):
     prototype_weight: float = 10.0
 
     plain_first_stage = True
-    steady_steps = True
 
     def loss(self, batch: Batch) -> Terms:
         if (teacher := self.teacher) is None:

@@ -47,8 +47,6 @@ class EEIL(GradientLearner):
     def plain_first_stage(self) -> bool:  # type: ignore[override]
         return not self.gradient_noise
 
-    steady_steps = plain_first_stage  # The noise falls by epoch.
-
     def build(self) -> None:
         super().build()
         self.group_edges_ = [0]

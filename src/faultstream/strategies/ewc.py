@@ -48,7 +48,6 @@ class EWC(GradientLearner):
     fisher_windows: int = 256
 
     plain_first_stage = True
-    steady_steps = True
 
     def build(self) -> None:
         super().build()

@@ -23,7 +23,6 @@ class FineTune(GradientLearner):
     """
 
     plain_first_stage = True
-    steady_steps = True
 
     def loss(self, batch: Batch) -> Terms:
         return {"cross_entropy": cross_entropy(batch.logits, batch.labels)}

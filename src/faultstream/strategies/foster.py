@@ -56,7 +56,6 @@ class FOSTER(GradientLearner):
     compression_beta: float = 0.97
 
     plain_first_stage = True
-    steady_steps = True
 
     def check_settings(self) -> None:
         super().check_settings()

@@ -39,8 +39,6 @@ class ICaRL(GradientLearner):
     exemplars: ExemplarRule = "herding"
     sharpness: float = 20.0  # Set by hand.
 
-    steady_steps = True
-
     def loss(self, batch: Batch) -> Terms:
         targets = membership(batch.labels, len(self.labels_))
         if self.teacher is not None:

@@ -46,7 +46,6 @@ class IL2M(GradientLearner):
     inert: bool = False
 
     fixed_settings = GradientLearner.fixed_settings | {"inert"}
-    steady_steps = True
 
     def build(self) -> None:
         super().build()

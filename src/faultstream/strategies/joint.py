@@ -21,7 +21,6 @@ class Joint(FineTune):
     """
 
     plain_first_stage = True
-    steady_steps = True
 
     def rows_to_remember(self) -> np.ndarray:
         return np.arange(len(self.pool.samples))

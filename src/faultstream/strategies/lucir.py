@@ -84,8 +84,6 @@ class LUCIR(GradientLearner):
     inert: bool = False
     imprint: bool = True
 
-    steady_steps = True
-
     def make_head(self, n_features: int) -> CosineHead:
         return CosineHead(n_features)
 

@@ -34,7 +34,6 @@ class LwF(GradientLearner):
     temperature: float = 2.0
 
     plain_first_stage = True
-    steady_steps = True
 
     def loss(self, batch: Batch) -> Terms:
         terms = {"cross_entropy": cross_entropy(batch.logits, batch.labels)}
