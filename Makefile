@@ -7,7 +7,7 @@ setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --no-compile --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
 demo: setup

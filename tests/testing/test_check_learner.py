@@ -1,4 +1,5 @@
 import runpy
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +10,24 @@ from torch import nn
 
 import faultstream as fs
 from faultstream.core.training import backward
-from faultstream.testing import CHECKS, BrokenPromise, check_learner
+from faultstream.testing import CHECKS, BrokenPromise, check_learner, state
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "custom_strategy.py"
 
 
+@pytest.fixture(scope="module")
+def other_process():
+    """One for all the built-in learners to resume in, since importing torch takes seconds."""
+    with state.ProcessPoolExecutor(1) as process:
+        yield process
+
+
 @pytest.mark.parametrize("name", fs.LEARNER_NAMES)
-def test_every_built_in_learner_keeps_every_promise(name):
+def test_every_built_in_learner_keeps_every_promise(name, other_process, monkeypatch):
+    monkeypatch.setattr(state, "ProcessPoolExecutor", lambda _: nullcontext(other_process))
     learner = getattr(fs, name)()
+    if "trees" in learner.get_params():
+        learner.set_params(trees=20)
     check_learner(learner)
     assert not hasattr(learner, "classes_")
 

@@ -13,9 +13,11 @@ from faultstream.data.windows import Windows
 from faultstream.evaluation.run import StageSource
 from faultstream.evaluation.studies.study import Entry, Study
 
+_BRIEF = {"epochs": 1, "trees": 10}
+
 
 def shrink(study: Study) -> Study:
-    """One seed, one epoch, and two each of stages, tuning trials and windows per cell.
+    """One seed, one epoch, ten trees, and two each of stages, tuning trials and windows per cell.
 
     A stage keeps at most two classes and two conditions. The scores mean nothing.
     """
@@ -42,7 +44,8 @@ def _sample(scenario: StageSource, seed: int) -> _Sample:
 
 
 def _brief(learner: Any) -> Any:
-    return clone(learner).set_params(epochs=1) if "epochs" in learner.get_params() else learner
+    sizes = {name: size for name, size in _BRIEF.items() if name in learner.get_params()}
+    return clone(learner).set_params(**sizes) if sizes else learner
 
 
 def _thin(stage: Stage, healthy: Any) -> Stage:
